@@ -1,0 +1,162 @@
+"""Words on a picture, and words on screen over time, by RapidOCR."""
+
+from dataclasses import replace
+from difflib import SequenceMatcher
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from wvl.media.image import Pixels
+from wvl.media.reading import Box, Line
+
+PICTURE_SEARCH_SIDE = 960  # text is found on a copy this large, and read from the full picture
+FRAME_SEARCH_SIDE = 512
+TILE_ASPECT = 2.4  # a picture longer than this is searched in overlapping tiles
+MIN_CONFIDENCE = 0.6
+SAME_LINE = 0.92  # similarity of two readings of one line
+UNCHANGED = 40  # grey levels by which no pixel of a thumbnail differs
+
+
+@cache
+def _engine() -> Any:
+    from rapidocr import RapidOCR
+
+    off = ("use_cls", "use_rec", "use_preprocess_img", "use_vertical_padding")
+    return RapidOCR(
+        params={f"Global.{name}": False for name in off}
+        | {"Global.log_level": "error", "Det.limit_type": "max", "Det.limit_side_len": 4096}
+        | {"Rec.rec_batch_num": 1, "EngineConfig.onnxruntime.enable_cpu_mem_arena": True}
+    )
+
+
+class Ocr:
+    """Reads one picture, or the frames of one clip. What has not changed is not read again."""
+
+    def __init__(self, search_side: int) -> None:
+        self.search_side = search_side
+        self._last: tuple[Pixels, list[Line]] | None = None
+        self._known: list[tuple[Pixels, str]] = []
+
+    def lines(self, pixels: Pixels) -> list[Line]:
+        """In reading order."""
+        from rapidocr.utils.process_img import get_rotate_crop_image
+
+        height, width, _ = pixels.shape
+        thumbnail = _grey(pixels, (max(width // 4, 1), max(height // 4, 1)))
+        if self._last and _alike(thumbnail, self._last[0]):
+            return self._last[1]
+        lines = []
+        for corners in self._find(pixels):
+            text = self._read(get_rotate_crop_image(pixels, corners))
+            left, top = (corners.min(0) / (width, height)).tolist()
+            right, bottom = (corners.max(0) / (width, height)).tolist()
+            if text:
+                lines.append(Line(text, (left, top, right, bottom)))
+        self._last = thumbnail, _in_reading_order(lines)
+        return self._last[1]
+
+    def _find(self, pixels: Pixels) -> list[Any]:
+        """The four corners of each line of text."""
+        size = np.array(pixels.shape[1::-1])  # width, height
+        axis = int(size.argmax())
+        length = int(min(size.max(), max(size.min() * TILE_ASPECT, self.search_side)))
+        starts = [*range(0, size.max() - length, length * 3 // 4), size.max() - length]
+        found: list[Any] = []
+        for start in starts:
+            tile = pixels[start : start + length] if axis else pixels[:, start : start + length]
+            scale = min(self.search_side / length, 2)
+            fitted = [max(32, round(side * scale / 32) * 32) for side in tile.shape[1::-1]]
+            small = cv2.resize(tile, fitted, interpolation=cv2.INTER_AREA)[..., ::-1]
+            boxes = getattr(_engine()(np.ascontiguousarray(small)), "boxes", None)
+            for corners in () if boxes is None else boxes:
+                corners = (corners * tile.shape[1::-1] / fitted).astype(np.float32)
+                corners[:, axis] += start
+                found.append(corners)
+        return _without_repeats(found) if len(starts) > 1 else found
+
+    def _read(self, crop: Pixels) -> str:
+        thumbnail = _grey(crop, (16 * max(1, round(crop.shape[1] / crop.shape[0])), 16))
+        for known, text in self._known:
+            if _alike(thumbnail, known):
+                return text
+        result = _engine().recognize_txt([np.ascontiguousarray(crop[..., ::-1])])
+        text = str(result.txts[0]).strip() if result.scores[0] >= MIN_CONFIDENCE else ""
+        self._known = [(thumbnail, text), *self._known[:63]]
+        return text
+
+
+class Screen:
+    """Gathers what a clip shows into one script: each line once, from when it first appears."""
+
+    def __init__(self) -> None:
+        self.lines: list[Line] = []
+        self._showing: dict[int, str] = {}  # index in `lines`, and its letters
+
+    def see(self, lines: list[Line], seconds: float) -> None:
+        showing = {}
+        for line in lines:
+            letters = _letters(line.text)
+            index = self._index_of(letters)
+            if index is None:
+                index = len(self.lines)
+                self.lines.append(replace(line, seconds=(seconds, seconds)))
+            elif len(letters) > len(_letters(self.lines[index].text)):  # it grew by a word
+                self.lines[index] = replace(line, seconds=self.lines[index].seconds)
+            showing[index] = letters
+        self._showing = showing
+
+    def _index_of(self, letters: str) -> int | None:
+        for index, earlier in self._showing.items():
+            if letters.startswith(earlier) and len(earlier) > 2:
+                return index
+            if SequenceMatcher(None, letters, earlier).ratio() >= SAME_LINE:
+                return index
+        if len(letters) < 10:  # a short word may be said twice; a long line is a watermark
+            return None
+        return next((i for i, old in enumerate(self.lines) if _letters(old.text) == letters), None)
+
+
+def changed_words(before: list[Line], after: list[Line]) -> bool:
+    """Whether a word or two came or went, as in subtitles that appear word by word."""
+    changed = {line.text for line in before} ^ {line.text for line in after}
+    return any(len(text.split()) <= 2 and len(_letters(text)) > 1 for text in changed)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
+
+
+def _grey(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _alike(one: Pixels, other: Pixels) -> bool:
+    return one.shape == other.shape and int(cv2.absdiff(one, other).max()) < UNCHANGED
+
+
+def _without_repeats(found: list[Any]) -> list[Any]:
+    """Of a line that two tiles found, the larger finding."""
+    kept: list[Any] = []
+    for corners in sorted(found, key=cv2.contourArea, reverse=True):
+        centre = corners.mean(0)
+        if not any(((k.min(0) <= centre) & (centre <= k.max(0))).all() for k in kept):
+            kept.append(corners)
+    return kept
+
+
+def _in_reading_order(lines: list[Line]) -> list[Line]:
+    """Rows from the top, each from the left. A line joins a row whose first line spans its middle."""
+
+    def box(line: Line) -> Box:
+        return line.box or (0, 0, 0, 0)
+
+    rows: list[list[Line]] = []
+    for line in sorted(lines, key=lambda line: box(line)[1] + box(line)[3]):
+        if rows and (box(line)[1] + box(line)[3]) / 2 < box(rows[-1][0])[3]:
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return [line for row in rows for line in sorted(row, key=box)]

@@ -1,0 +1,92 @@
+"""What was read from a post: plain data, with no model or open file in it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wvl.media.text import Word, split_words
+from wvl.post import CHANNELS, MODALITIES
+
+PICTURE_SIDE = 896  # the longer side of what is kept, for the encoder and for display
+FRAME_SIDE = 448
+Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Line:
+    """Words that were seen or heard together."""
+
+    text: str
+    box: Box | None = None
+    seconds: tuple[float, float] | None = None  # of its first and its last word
+
+
+@dataclass(frozen=True)
+class Script:
+    """The words of one channel, as written and as cleaned."""
+
+    text: str
+    words: tuple[Word, ...]
+
+    @classmethod
+    def typed(cls, text: str) -> "Script":
+        return cls(text, tuple(split_words(text)))
+
+    @classmethod
+    def of_lines(cls, lines: Iterable[Line]) -> "Script":
+        """A word's box and time are its share of its line's, by characters."""
+        texts, words, offset = [], [], 0
+        for line in lines:
+            for word in split_words(line.text):
+                shares = [word.start / len(line.text), word.end / len(line.text)]
+                word = replace(word, start=word.start + offset, end=word.end + offset)
+                if line.box:
+                    left, right = np.interp(shares, [0, 1], line.box[::2]).tolist()
+                    word = replace(word, box=(left, line.box[1], right, line.box[3]))
+                if line.seconds:
+                    word = replace(word, seconds=float(np.interp(shares[0], [0, 1], line.seconds)))
+                words.append(word)
+            texts.append(line.text)
+            offset += len(line.text) + 1
+        return cls(" ".join(texts), tuple(words))
+
+    @property
+    def cleaned(self) -> tuple[str, ...]:
+        return tuple(word.clean for word in self.words)
+
+
+@dataclass(frozen=True)
+class Reading:
+    scripts: dict[str, Script]  # by channel; a modality that is present has at least one
+    picture: NDArray[np.uint8] | None = field(default=None, repr=False)
+    frames: tuple[NDArray[np.uint8], ...] = field(default=(), repr=False)
+    times: tuple[float, ...] = ()  # of the frames, in seconds
+    seconds: float = 0.0  # how much of the clip was read
+    notes: tuple[str, ...] = ()  # what the user should know about the reading
+
+    @property
+    def modalities(self) -> list[str]:
+        present = {CHANNELS[channel] for channel in self.scripts}
+        return [modality for modality in MODALITIES if modality in present]
+
+    def written(self, channel: str) -> str:
+        return self.scripts[channel].text if channel in self.scripts else ""
+
+    @property
+    def image_text(self) -> str:
+        return self.written("image_text")
+
+    @property
+    def video_text(self) -> str:
+        return self.written("video_text")
+
+    @property
+    def speech(self) -> str:
+        return self.written("speech")
+
+
+def clock(seconds: float) -> str:
+    """72.4 as 1:12."""
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"

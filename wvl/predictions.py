@@ -1,0 +1,37 @@
+"""The predictions table: what `predict` returns and result folders hold."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from wvl.labels import LABELS, PROBABILITY_COLUMNS
+from wvl.post import MODALITIES, READ_CHANNELS
+
+GATE_COLUMNS = [f"gate_{modality}" for modality in MODALITIES]
+NUMBER_COLUMNS = [*PROBABILITY_COLUMNS, *GATE_COLUMNS]
+COLUMNS = ["id", "predicted", *NUMBER_COLUMNS, *READ_CHANNELS, "error"]
+INPUT_COLUMNS = ["text", "image", "video", "image_caption", "video_caption"]
+
+
+def prediction_table(
+    probabilities: NDArray[np.floating], gate: NDArray[np.floating], read: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Every column but `id`. `read` has the words read and `error`; a failed row has no numbers."""
+    table = pd.DataFrame(np.hstack([probabilities, gate]).astype(float), columns=NUMBER_COLUMNS)
+    table.insert(0, "predicted", [LABELS[index] for index in probabilities.argmax(1)])
+    for column in (*READ_CHANNELS, "error"):
+        table[column] = "" if read is None or column not in read else read[column].to_numpy()
+    table.loc[table.error != "", NUMBER_COLUMNS] = np.nan
+    table.loc[table.error != "", "predicted"] = ""
+    return table
+
+
+def with_inputs(predictions: pd.DataFrame, posts: pd.DataFrame) -> pd.DataFrame:
+    """The predictions under the post table's ids, followed by its label and slices.
+
+    A slice that has the name of one of our columns is kept as `input_<name>`.
+    """
+    slices = posts.drop(columns=["id", *INPUT_COLUMNS, *READ_CHANNELS], errors="ignore")
+    slices = slices.rename(columns=lambda name: f"input_{name}" if name in COLUMNS else name)
+    table = predictions.assign(id=posts.id.to_numpy())[COLUMNS]
+    return pd.concat([table.reset_index(drop=True), slices.reset_index(drop=True)], axis=1)

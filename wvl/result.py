@@ -1,0 +1,91 @@
+"""What the analyzer returns: plain data in which every array travels with its labels."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wvl.media.reading import Box, Reading
+from wvl.post import READ_CHANNELS
+
+
+@dataclass(frozen=True)
+class Token:
+    """One row or column of an attention map. `special` stands for a whole stream or passage."""
+
+    kind: Literal["special", "word", "picture", "patch"]
+    label: str
+    channel: str | None = None  # of a word: text, image_text, video_text or speech
+    word: int | None = None  # its index in that channel's script
+    frame: int | None = None
+    box: Box | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class AttentionMap:
+    weights: NDArray[np.float32] = field(repr=False)  # [heads, queries, keys]; each row sums to 1
+    queries: tuple[Token, ...] = field(repr=False)
+    keys: tuple[Token, ...] = field(repr=False)
+
+    @property
+    def sharpness(self) -> list[float]:
+        """For each head, 1 minus its rows' mean relative entropy: 0 is even, 1 is a single key."""
+        entropy = -(self.weights * np.log(self.weights + 1e-12)).sum(-1).mean(-1)
+        return [float(1 - head / np.log(max(len(self.keys), 2))) for head in entropy]
+
+
+@dataclass(frozen=True)
+class Result:
+    label: str
+    probabilities: dict[str, float]
+    gate: dict[str, float]
+    attention: dict[tuple[str, str], AttentionMap]  # by (queries' modality, keys' modality)
+    read: Reading
+
+    def to_json(self) -> dict[str, Any]:
+        """What `wvl analyze --json` prints and `/analyze` returns."""
+        words = {name: self.read.written(name) for name in READ_CHANNELS}
+        return {
+            "label": self.label,
+            "probabilities": self.probabilities,
+            "gate": self.gate,
+            "read": words,
+            "notes": list(self.read.notes),
+        }
+
+
+@dataclass(frozen=True)
+class Effect:
+    """By how much the label's log-odds fall when this word, region or moment is taken out."""
+
+    modality: str
+    text: str
+    score: float
+    channel: str | None = None
+    word: int | None = None
+    box: Box | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Subset:
+    """What the model says when it is given only these modalities."""
+
+    modalities: tuple[str, ...]
+    label: str
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    label: str  # the class explained, the same for every subset
+    baseline: float  # its prior; with the contributions it sums to its probability
+    contributions: dict[str, float]  # Shapley values, 0 for an absent modality
+    subsets: tuple[Subset, ...]
+    words: tuple[Effect, ...]  # in reading order
+    regions: tuple[Effect, ...]
+    moments: tuple[Effect, ...]
+    heads: dict[tuple[str, str], list[float]]  # change in its probability with each head off
+    sentence: str

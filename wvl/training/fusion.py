@@ -1,0 +1,127 @@
+"""Stage two: train the fusion on cached features, then calibrate it."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from accelerate.utils import set_seed
+from torch import Tensor, nn
+
+from wvl.labels import allowed
+from wvl.model.config import Config
+from wvl.model.features import only, worst_verdict
+from wvl.model.fusion import Fusion
+from wvl.post import MODALITIES
+from wvl.training.compose import Sample
+from wvl.training.loop import Schedule, fit, set_loss
+
+BATCH = 32
+ANCHOR = 0.8  # on posts labelled by their words: the share of the target that is the verdict
+Draw = Callable[[random.Random], list[Sample]]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The full model, or an ablation of it."""
+
+    modalities: tuple[str, ...] = MODALITIES
+    bmhca: bool = True
+    gate: bool = True
+    gate_guidance: float = 0.1  # weights of the two auxiliary losses
+    caption_loss: float = 0.05
+
+    def restrict(self, sample: Sample) -> Sample:
+        if self.modalities == MODALITIES:
+            return sample
+        features = only(sample.features, self.modalities)
+        # A caption describes the post's one picture or clip, and is void once that is hidden.
+        pictured = any(stream.pictures is not None for stream in features.values())
+        return replace(
+            sample,
+            features=features,
+            culprit=sample.culprit if sample.culprit in features else None,
+            caption=sample.caption if pictured else None,
+        )
+
+
+class FusionTask(nn.Module):
+    def __init__(self, fusion: Fusion, variant: Variant) -> None:
+        super().__init__()
+        self.fusion, self.variant = fusion, variant
+
+    def forward(self, batch: Sequence[Sequence[Sample]]) -> Tensor:
+        """A batch comes in groups of like posts, which pad less."""
+        losses = [self._summed_loss(group) for group in batch]
+        return torch.stack(losses).sum() / sum(map(len, batch))
+
+    def _summed_loss(self, samples: Sequence[Sample]) -> Tensor:
+        output = self.fusion([sample.features for sample in samples])
+        logits = output.logits
+        # Fusion sees a tenth of the texts that the adapter saw. Where words alone carry the label,
+        # it is held to the adapter's verdict on them, whichever stream they are in.
+        verdicts = [worst_verdict([s.verdict for s in x.features.values()]) for x in samples]
+        kept = F.cross_entropy(logits, torch.stack(verdicts).softmax(-1).to(logits), reduction="none")
+        anchor = logits.new_tensor([ANCHOR * (sample.way == "words") for sample in samples])
+        loss = set_loss(logits, _allowed(samples).to(logits.device)).lerp(kept, anchor).sum()
+
+        if self.variant.gate and self.variant.gate_guidance:
+            known = [(row, MODALITIES.index(s.culprit)) for row, s in enumerate(samples) if s.culprit]
+            missed = -output.log_gate[[row for row, _ in known], [column for _, column in known]]
+            loss = loss + self.variant.gate_guidance * missed.log1p().sum()
+
+        captions = {row: s.caption for row, s in enumerate(samples) if s.caption}
+        if captions and self.variant.caption_loss:
+            tokens, mask = (part[list(captions)] for part in output.visual())
+            mean = self.fusion.decoder.loss(list(captions.values()), tokens, mask)
+            loss = loss + self.variant.caption_loss * len(captions) * mean
+        return loss
+
+
+def train_fusion(
+    config: Config,
+    variant: Variant,
+    draw: Draw,
+    val: Sequence[Sample],
+    schedule: Schedule,
+    folder: Path,
+) -> Fusion:
+    """A new fusion, at the epoch with the least loss on `val`. `draw` gives one epoch's posts."""
+    set_seed(schedule.seed)
+    fusion = Fusion(replace(config, bmhca=variant.bmhca, gate=variant.gate))
+    val = [sample for sample in map(variant.restrict, val) if sample.features]
+
+    def batches(rng: random.Random) -> list[list[list[Sample]]]:
+        samples = [sample for sample in map(variant.restrict, draw(rng)) if sample.features]
+        return [_like_posts(samples[at : at + BATCH]) for at in range(0, len(samples), BATCH)]
+
+    def validate() -> dict[str, float]:
+        losses = set_loss(fusion.score([sample.features for sample in val])[0], _allowed(val))
+        by_way = {
+            f"{way} loss": float(losses[[sample.way == way for sample in val]].mean())
+            for way in sorted({sample.way for sample in val})
+        }
+        return {"score": -sum(by_way.values()) / len(by_way)} | by_way
+
+    fit(FusionTask(fusion, variant), batches, validate, schedule, folder)
+    return fusion
+
+
+def calibrate(fusion: Fusion, val: Sequence[Sample]) -> None:
+    """Set the temperature that gives `val` the least loss."""
+    fusion.temperature.fill_(1)
+    scores, _ = fusion.score([sample.features for sample in val])
+    truth, options = _allowed(val), torch.linspace(0.5, 3, 51).tolist()
+    fusion.temperature.fill_(min(options, key=lambda t: float(set_loss(scores / t, truth).mean())))
+
+
+def _allowed(samples: Sequence[Sample]) -> Tensor:
+    return torch.tensor([allowed(sample.label) for sample in samples])
+
+
+def _like_posts(samples: list[Sample]) -> list[list[Sample]]:
+    """Posts with a clip are far longer than the rest."""
+    groups = [[s for s in samples if ("video" in s.features) == clip] for clip in (False, True)]
+    return [group for group in groups if group]

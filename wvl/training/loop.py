@@ -1,0 +1,114 @@
+"""The one training loop: seeded, resumable, on Accelerate, keeping the best epoch.
+
+What is validated and kept is a running average of the weights, which is steadier than the last
+step's.
+"""
+
+import json
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import set_seed
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from wvl.model.checkpoint import Weights, trained_weights
+
+SAVE_SECONDS = 60
+WARM_UP = 0.06  # of the run
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    rate: float
+    seed: int = 0
+    average: float = 0.995  # how much of the running average a step keeps
+    weight_decay: float = 0.01
+
+
+def set_loss(logits: Tensor, allowed: Tensor) -> Tensor:
+    """For each post, minus the log of the probability summed over the classes that it allows."""
+    return logits.logsumexp(-1) - logits.masked_fill(~allowed, -torch.inf).logsumexp(-1)
+
+
+def fit(
+    task: nn.Module,
+    batches: Callable[[random.Random], Sequence[Any]],
+    validate: Callable[[], dict[str, float]],
+    schedule: Schedule,
+    folder: Path,
+) -> None:
+    """Train `task`, whose forward gives a batch's loss, and leave it with its best weights.
+
+    `batches` draws one epoch. The best epoch has the highest `score` from `validate`. State is
+    saved in `folder`, and a second call goes on from it.
+    """
+    accelerator = Accelerator()
+    optimizer = torch.optim.AdamW(
+        [w for w in task.parameters() if w.requires_grad],
+        weight_decay=schedule.weight_decay,
+        fused=True,
+    )
+    model, optimizer = accelerator.prepare(task, optimizer)
+    weights = trained_weights(task)
+    state: dict[str, Any] = {"step": 0, "history": [], "average": _copy(weights)}
+    file = folder / "state.pt"
+    if file.exists():
+        state = torch.load(file, map_location=accelerator.device, weights_only=True)
+        task.load_state_dict(state["weights"], strict=False)
+        optimizer.load_state_dict(state["optimizer"])
+
+    def save() -> float:
+        folder.mkdir(parents=True, exist_ok=True)
+        now = {"weights": weights, "optimizer": optimizer.state_dict()}
+        torch.save(state | now, file.with_suffix(".part"))
+        file.with_suffix(".part").replace(file)
+        (folder / "history.json").write_text(json.dumps(state["history"], indent=1))
+        return monotonic()
+
+    saved = monotonic()
+    for epoch in range(len(state["history"]), schedule.epochs):
+        drawn = batches(random.Random(f"{schedule.seed}/{epoch}"))
+        name = f"{folder.name}, epoch {epoch + 1} of {schedule.epochs}"
+        task.train()
+        for step in tqdm(range(state["step"], len(drawn)), name, mininterval=2):
+            done = (epoch + (step + 0.5) / len(drawn)) / schedule.epochs
+            for group in optimizer.param_groups:
+                group["lr"] = schedule.rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+            set_seed(schedule.seed * 1_000_003 + epoch * 10_007 + step)
+            accelerator.backward(model(drawn[step]))
+            accelerator.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            keep = min(schedule.average, 1 - 9 / (10 + epoch * len(drawn) + step))
+            for key, weight in weights.items():
+                state["average"][key].lerp_(weight, 1 - keep)
+            state["step"] = step + 1
+            if monotonic() - saved > SAVE_SECONDS:
+                saved = save()
+
+        last = _copy(weights)
+        task.load_state_dict(state["average"], strict=False)
+        task.eval()
+        with torch.no_grad():
+            scores = validate()
+        task.load_state_dict(last, strict=False)
+        tqdm.write(f"{name}: " + ", ".join(f"{key} {value:.3f}" for key, value in scores.items()))
+        if all(scores["score"] > earlier["score"] for earlier in state["history"]):
+            state["best"] = _copy(state["average"])
+        state["history"].append(scores)
+        state["step"] = 0
+        saved = save()
+    task.load_state_dict(state["best"], strict=False)
+    task.eval()
+
+
+def _copy(weights: Weights) -> Weights:
+    return {name: weight.clone() for name, weight in weights.items()}

@@ -1,0 +1,25 @@
+"""Keeping slow results on disk, under a name that changes when their inputs do."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+Stored = TypeVar("Stored")
+
+
+def fingerprint(inputs: Iterable[object]) -> str:
+    return hashlib.sha256("\n".join(map(str, inputs)).encode()).hexdigest()[:12]
+
+
+def cached(stem: Path, inputs: Iterable[object], compute: Callable[[], Stored]) -> Stored:
+    """`compute()`, or what it gave before for these inputs: tensors in lists, tuples or dicts."""
+    file = stem.with_name(f"{stem.name}-{fingerprint(inputs)}.pt")
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        torch.save(compute(), file.with_suffix(".part"))
+        file.with_suffix(".part").replace(file)
+    stored: Stored = torch.load(file, weights_only=True)
+    return stored
