@@ -43,7 +43,7 @@ class Analyzer:
     @torch.no_grad()
     def analyze(self, post: Post, progress: Progress = silent) -> Result:
         reading = self.reader.read(post, progress)
-        progress("Labelling (first use downloads the encoders)", 0)
+        progress("Labelling", 0)
         (features,) = self.encoders.encode([reading])
         output = self.fusion([features])
         probabilities = output.logits[0].softmax(-1)
@@ -53,7 +53,9 @@ class Analyzer:
             probabilities=dict(zip(LABELS, probabilities.tolist(), strict=True)),
             gate=dict(zip(MODALITIES, output.log_gate[0].exp().tolist(), strict=True)),
             attention={
-                (asks, answers): AttentionMap(weights[0].cpu().numpy(), tokens[asks], tokens[answers])
+                (asks, answers): AttentionMap(
+                    weights[0].cpu().numpy(), tokens[asks], tokens[answers]
+                )
                 for (asks, answers), weights in output.attention.items()
             },
             read=reading,
@@ -63,16 +65,19 @@ class Analyzer:
         """Measured effects on `label`, by default the predicted one."""
         return explain(self.reader.read(post), self.encoders, self.fusion, label)
 
-    def caption(self, post: Post) -> dict[str, str]:
+    def caption(self, post: Post, progress: Progress = silent) -> dict[str, str]:
         """An English caption for each of the image and the video; "" for sound alone."""
         pixels_only = Post(image=post.image, video=post.video, **dict.fromkeys(READ_CHANNELS, ""))
         if not (post.image or post.video):
             return {}
         reading, captions = self.reader.read(pixels_only), {}
+        progress("Writing captions", 0)
         if reading.picture is not None:
             captions["image"] = self._captioner.describe_image(reading.picture)
         if post.video:
-            captions["video"] = self._captioner.describe_video(reading.frames) if reading.frames else ""
+            captions["video"] = (
+                self._captioner.describe_video(reading.frames) if reading.frames else ""
+            )
         return captions
 
     def predict(self, posts: Iterable[Post]) -> pd.DataFrame:
@@ -93,7 +98,8 @@ class Analyzer:
 
         def chunk() -> tuple[list[Features], pd.DataFrame]:
             read = {channel: [r.written(channel) for r in readings] for channel in READ_CHANNELS}
-            return self.encoders.encode(readings), pd.DataFrame(read | {"error": errors})
+            facts = {"error": errors, "brief": [reading.brief for reading in readings]}
+            return self.encoders.encode(readings), pd.DataFrame(read | facts)
 
         for post in posts:
             try:

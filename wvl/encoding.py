@@ -27,7 +27,11 @@ class Encoders:
     """Each tower loads when it is first needed."""
 
     def __init__(
-        self, config: Config, adapter: Weights, device: torch.device, dtype: torch.dtype | None = None
+        self,
+        config: Config,
+        adapter: Weights,
+        device: torch.device,
+        dtype: torch.dtype | None = None,
     ) -> None:
         self.config, self.adapter, self.device = config, adapter, device
         self.dtype = dtype or pick_dtype(device)

@@ -4,7 +4,7 @@ Nothing here needs gradients. Words, regions and moments are scored in log-odds,
 near 1 barely moves when one of two insults is removed.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from math import factorial
@@ -24,8 +24,13 @@ from wvl.result import Effect, Explanation, Subset
 
 MAX_OCCLUDED = 64  # words of one passage; of a longer one, the window that decides is explained
 REGION_GRID = 3
-_REGIONS = "top left,top,top right,left,middle,right,bottom left,bottom,bottom right".split(",")
-_VERBS = {"text": "typed", "image_text": "printed in the image", "video_text": "shown", "speech": "spoken"}
+_REGIONS = [f"{y} {x}" for y in ("top", "middle", "bottom") for x in ("left", "centre", "right")]
+_VERBS = {
+    "text": "typed",
+    "image_text": "printed in the image",
+    "video_text": "shown",
+    "speech": "spoken",
+}
 Trial = tuple[Effect, Reading]  # what is taken out, and the post without it
 
 
@@ -40,8 +45,7 @@ def explain(
     label = label or subsets[-1].label
     target = LABELS.index(label)
     baseline = fusion.config.class_prior[target]
-    values = {frozenset(subset.modalities): subset.probabilities[label] for subset in subsets}
-    contributions = shapley({frozenset(): baseline} | values)
+    contributions = shapley_values(subsets, label, baseline)
 
     def measure(whole: Reading, trials: list[Trial]) -> tuple[Effect, ...]:
         if not trials:
@@ -79,18 +83,23 @@ def score_subsets(features: Features, fusion: Fusion) -> tuple[Subset, ...]:
     )
 
 
-def shapley(values: Mapping[frozenset[str], float]) -> dict[str, float]:
-    """Exact Shapley values, from the value of every subset of the players."""
+def shapley_values(subsets: Sequence[Subset], label: str, baseline: float) -> dict[str, float]:
+    """Each present modality's exact share of the label's probability above the baseline."""
+    values = {frozenset(subset.modalities): subset.probabilities[label] for subset in subsets}
+    values[frozenset()] = baseline
     players = max(values, key=len)
     count = len(players)
     return {
         player: sum(
-            factorial(len(others)) * factorial(count - len(others) - 1) / factorial(count)
+            factorial(len(others))
+            * factorial(count - len(others) - 1)
+            / factorial(count)
             * (values[others | {player}] - values[others])
             for others in values
             if player not in others
         )
-        for player in players
+        for player in MODALITIES
+        if player in players
     }
 
 
@@ -100,7 +109,10 @@ def _focus(reading: Reading, features: Features) -> tuple[Reading, dict[str, int
     for channel, script in reading.scripts.items():
         if len(script.words) > MAX_OCCLUDED:
             start, stop = features[CHANNELS[channel]].passages[channel].worst
-            scripts[channel], offsets[channel] = replace(script, words=script.words[start:stop]), start
+            scripts[channel], offsets[channel] = (
+                replace(script, words=script.words[start:stop]),
+                start,
+            )
     return replace(reading, scripts=scripts), offsets
 
 
@@ -109,7 +121,15 @@ def _without_words(reading: Reading, offsets: dict[str, int]) -> Iterator[Trial]
         for at, word in enumerate(script.words):
             rest = replace(script, words=script.words[:at] + script.words[at + 1 :])
             yield (
-                Effect(CHANNELS[channel], word.text, 0, channel, offsets[channel] + at, word.box, word.seconds),
+                Effect(
+                    CHANNELS[channel],
+                    word.text,
+                    0,
+                    channel,
+                    offsets[channel] + at,
+                    word.box,
+                    word.seconds,
+                ),
                 replace(reading, scripts=reading.scripts | {channel: rest}),
             )
 
@@ -123,12 +143,16 @@ def _without_regions(reading: Reading) -> Iterator[Trial]:
     for name, box in zip(_REGIONS, grid_boxes(REGION_GRID), strict=True):
         left, top, right, bottom = box
         picture = reading.picture.copy()
-        picture[round(top * height) : round(bottom * height), round(left * width) : round(right * width)] = mean
+        picture[
+            round(top * height) : round(bottom * height), round(left * width) : round(right * width)
+        ] = mean
         words = tuple(
             word
             for word in script.words
             if not word.box
-            or not (left <= sum(word.box[::2]) / 2 < right and top <= sum(word.box[1::2]) / 2 < bottom)
+            or not (
+                left <= sum(word.box[::2]) / 2 < right and top <= sum(word.box[1::2]) / 2 < bottom
+            )
         )
         scripts = reading.scripts | {"image_text": replace(script, words=words)}
         yield Effect("image", name, 0, box=box), replace(reading, picture=picture, scripts=scripts)
@@ -174,7 +198,10 @@ def _head_effects(features: Features, fusion: Fusion, target: int) -> dict[Direc
 
 
 def _sentence(
-    label: str, contributions: dict[str, float], subsets: tuple[Subset, ...], words: tuple[Effect, ...]
+    label: str,
+    contributions: dict[str, float],
+    subsets: tuple[Subset, ...],
+    words: tuple[Effect, ...],
 ) -> str:
     name = label.capitalize()
     if subsets[-1].label != label:
@@ -186,7 +213,8 @@ def _sentence(
     if label == NON_TOXIC:
         flagged = [s for s in subsets if len(s.modalities) == 1 and s.label != label]
         if flagged:
-            return f"{name} as a whole, though the {flagged[0].modalities[0]} alone is {flagged[0].label}."
+            part = flagged[0]
+            return f"{name} as a whole, though the {part.modalities[0]} alone is {part.label}."
         return f"{name}: nothing in the {' or the '.join(subsets[-1].modalities)} is flagged."
     modality = max(contributions, key=contributions.__getitem__)
     ranked = sorted((w for w in words if w.modality == modality), key=lambda w: -w.score)

@@ -1,5 +1,6 @@
-"""Where the shipped files are."""
+"""Where the shipped files and the user's own are."""
 
+import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
@@ -8,3 +9,8 @@ PACKAGE = Path(__file__).parent
 def shipped(name: str) -> Path:
     """`checkpoint`, `analysis` or `examples`: inside the package in a wheel, else beside it."""
     return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
+
+
+def home() -> Path:
+    """The folder for downloaded data sets and for notes on the shipped runs."""
+    return Path(os.environ.get("WVL_HOME") or Path.home() / ".wvl")

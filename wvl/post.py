@@ -1,7 +1,9 @@
 """A post, as the user gives it."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 MODALITIES = ("text", "image", "video")
 # The four ways in which words reach us, and the modality that each belongs to.
@@ -23,3 +25,16 @@ class Post:
     image_text: str | None = None
     video_text: str | None = None
     speech: str | None = None
+
+
+def edited(
+    post: Post,
+    words: Mapping[str, str],
+    dropped: Collection[str] = (),
+    image: str | Path | None = None,
+) -> Post:
+    """The post with other words by channel, without some modalities, or with another picture."""
+    changes: dict[str, Any] = {"image": image, "image_text": None} if image else {}
+    changes |= words
+    changes |= {name: None for c, m in CHANNELS.items() if m in dropped for name in (c, m)}
+    return replace(post, **changes)

@@ -14,7 +14,9 @@ INPUT_COLUMNS = ["text", "image", "video", "image_caption", "video_caption"]
 
 
 def prediction_table(
-    probabilities: NDArray[np.floating], gate: NDArray[np.floating], read: pd.DataFrame | None = None
+    probabilities: NDArray[np.floating],
+    gate: NDArray[np.floating],
+    read: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """Every column but `id`. `read` has the words read and `error`; a failed row has no numbers."""
     table = pd.DataFrame(np.hstack([probabilities, gate]).astype(float), columns=NUMBER_COLUMNS)

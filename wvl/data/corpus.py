@@ -72,7 +72,9 @@ def _in_outside_tests(rows: pd.DataFrame, data: Path) -> "pd.Series[bool]":
     """Copies of evaluation posts, and written posts that come near one."""
     outside = [load_source(name, data).text for name in EVALUATION_SOURCES]
     for table in map(pd.read_csv, shipped("examples").glob("*.csv")):
-        outside += [table[column] for column in ("text", "words", "cue", "speech") if column in table]
+        outside += [
+            table[column] for column in ("text", "words", "cue", "speech") if column in table
+        ]
     texts = pd.concat(outside).dropna()
     written = rows[rows.source.isin(["written", "wordings"])]
     filled = [fill_slots(r.text, r.language, random.Random(0)) for r in written.itertuples()]

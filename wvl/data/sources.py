@@ -47,7 +47,12 @@ def _indomeme(folder: Path) -> pd.DataFrame:
     rows = pd.concat([_csv(folder / f"{s}.csv").assign(split=s) for s in ("train", "test")])
     label = rows.appropriate_final.map({"appropriate": NON_TOXIC, "inappropriate": NEUTRAL})
     label = label.mask(rows.hate_final == "hate", TOXIC)
-    return pd.DataFrame({"image_text": rows.ocr, "label": label, "split": rows.split})
+    files = {path.name: str(path.resolve()) for path in folder.glob("images/*")}
+    # `picture` is for people to look at. The model is trained and scored on the words alone.
+    picture = rows.image_path.map(lambda name: files.get(name, ""))
+    return pd.DataFrame(
+        {"image_text": rows.ocr, "label": label, "split": rows.split, "picture": picture}
+    )
 
 
 def _smsa(folder: Path) -> pd.DataFrame:
@@ -90,7 +95,9 @@ def _toxic_spans(folder: Path) -> pd.DataFrame:
 
 def _wiki_talk(folder: Path) -> pd.DataFrame:
     rows = _csv(folder / "gn.csv")
-    return pd.DataFrame({"text": rows.text, "label": rows.label.map({"0": NON_TOXIC, "1": FLAGGED})})
+    return pd.DataFrame(
+        {"text": rows.text, "label": rows.label.map({"0": NON_TOXIC, "1": FLAGGED})}
+    )
 
 
 def _xflickrco(folder: Path) -> pd.DataFrame:
@@ -161,7 +168,7 @@ def load_source(name: str, data: Path) -> pd.DataFrame:
         rows = (TRAINING_SOURCES | EVALUATION_SOURCES)[name](data / name).reset_index(drop=True)
     except FileNotFoundError as error:
         raise InputError(
-            f"The data set {name} lacks {error.filename}. docs/training.md lists the files."
+            f"The data set {name} lacks {error.filename}. Run `wvl data get`."
         ) from error
     rows = rows.assign(id=[f"{name}-{key}" for key in rows.get("id", rows.index)], source=name)
     return rows.assign(**{c: rows[c].fillna("") if c in rows else "" for c in COLUMNS})

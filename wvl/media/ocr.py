@@ -16,6 +16,7 @@ FRAME_SEARCH_SIDE = 512
 TILE_ASPECT = 2.4  # a picture longer than this is searched in overlapping tiles
 MIN_CONFIDENCE = 0.6
 SAME_LINE = 0.92  # similarity of two readings of one line
+BRIEF_SECONDS = 1.2
 UNCHANGED = 40  # grey levels by which no pixel of a thumbnail differs
 
 
@@ -92,6 +93,7 @@ class Screen:
 
     def __init__(self) -> None:
         self.lines: list[Line] = []
+        self.last_seen: dict[int, float] = {}  # by index in `lines`
         self._showing: dict[int, str] = {}  # index in `lines`, and its letters
 
     def see(self, lines: list[Line], seconds: float) -> None:
@@ -104,8 +106,17 @@ class Screen:
                 self.lines.append(replace(line, seconds=(seconds, seconds)))
             elif len(letters) > len(_letters(self.lines[index].text)):  # it grew by a word
                 self.lines[index] = replace(line, seconds=self.lines[index].seconds)
-            showing[index] = letters
+            showing[index], self.last_seen[index] = letters, seconds
         self._showing = showing
+
+    def brief(self) -> str:
+        """The lines of several words that were on screen for about a second or less."""
+        return " ".join(
+            line.text
+            for index, line in enumerate(self.lines)
+            if " " in line.text
+            and self.last_seen[index] - (line.seconds or (0,))[0] < BRIEF_SECONDS
+        )
 
     def _index_of(self, letters: str) -> int | None:
         for index, earlier in self._showing.items():
@@ -148,7 +159,7 @@ def _without_repeats(found: list[Any]) -> list[Any]:
 
 
 def _in_reading_order(lines: list[Line]) -> list[Line]:
-    """Rows from the top, each from the left. A line joins a row whose first line spans its middle."""
+    """Rows from the top, each from the left. A line joins the row that spans its middle."""
 
     def box(line: Line) -> Box:
         return line.box or (0, 0, 0, 0)

@@ -58,12 +58,21 @@ class Reader:
                 words,
                 lambda: read_clip(video, words, lambda done: progress("Reading the video", done)),
             )
-            scripts["video_text"] = Script.of_lines(clip.shown) if words else _typed(post.video_text)
+            scripts["video_text"] = (
+                Script.of_lines(clip.shown) if words else _typed(post.video_text)
+            )
             if post.speech is None:
-                heard = self._once("speech", digests[video], True, lambda: self._hear(video, progress))
+                heard = self._once(
+                    "speech", digests[video], True, lambda: self._hear(video, progress)
+                )
                 scripts["speech"] = Script.of_lines(heard)
             reading = replace(
-                reading, frames=clip.frames, times=clip.times, seconds=clip.seconds, notes=clip.notes
+                reading,
+                frames=clip.frames,
+                times=clip.times,
+                seconds=clip.seconds,
+                notes=clip.notes,
+                brief=clip.brief if words else "",
             )
 
         if "text" in scripts and not scripts["text"].words:
@@ -74,7 +83,7 @@ class Reader:
     def _hear(self, video: Path, progress: Progress) -> list[Line]:
         return self.transcriber.lines(
             read_audio(video),
-            lambda done: progress("Transcribing speech (first use downloads Whisper)", done),
+            lambda done: progress("Transcribing speech", done),
         )
 
     def _once(self, what: str, digest: str, words: bool, read: Callable[[], Read]) -> Read:

@@ -64,6 +64,7 @@ class Reading:
     frames: tuple[NDArray[np.uint8], ...] = field(default=(), repr=False)
     times: tuple[float, ...] = ()  # of the frames, in seconds
     seconds: float = 0.0  # how much of the clip was read
+    brief: str = ""  # the words that were on screen only briefly
     notes: tuple[str, ...] = ()  # what the user should know about the reading
 
     @property

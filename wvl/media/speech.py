@@ -16,6 +16,9 @@ from wvl.model.pretrained import pretrained
 
 CHUNK_SECONDS = 30  # what Whisper takes at once
 TOKENS_PER_SECOND = 9  # faster than anyone speaks; it ends a repetition loop
+# Added to the log-odds of these languages. On unclear Indonesian, Whisper's own guess strays as far
+# as Georgian; clear speech in any language still wins.
+LANGUAGE_PRIOR = {"<|id|>": 5.0, "<|en|>": 3.0}
 Span = tuple[int, int]  # first sample, and the one after the last
 
 
@@ -35,7 +38,10 @@ def voiced_chunks(audio: NDArray[np.float32]) -> list[list[Span]]:
     """The stretches with a voice, in groups that each fit one Whisper call."""
     chunks: list[list[Span]] = []
     found = _detector()(
-        audio, max_speech_duration_s=CHUNK_SECONDS - 1, min_silence_duration_ms=500, speech_pad_ms=250
+        audio,
+        max_speech_duration_s=CHUNK_SECONDS - 1,
+        min_silence_duration_ms=500,
+        speech_pad_ms=250,
     )
     for span in ((part["start"], part["end"]) for part in found):
         if not chunks or sum(b - a for a, b in [*chunks[-1], span]) > CHUNK_SECONDS * SAMPLE_RATE:
@@ -50,11 +56,13 @@ class Transcriber:
 
     @cached_property
     def _whisper(self) -> tuple[Any, Any]:
-        model = pretrained(WhisperForConditionalGeneration, self.name, dtype=pick_dtype(self.device))
+        model = pretrained(
+            WhisperForConditionalGeneration, self.name, dtype=pick_dtype(self.device)
+        )
         return pretrained(WhisperProcessor, self.name), model.to(self.device)
 
     def lines(self, audio: NDArray[np.float32], progress: Callable[[float], None]) -> list[Line]:
-        """One line a word. Its time is estimated by spreading the words over the voiced stretches."""
+        """One line a word. Times are estimated, by spreading the words over the voiced spans."""
         lines = []
         chunks = voiced_chunks(audio) if audio.any() else []
         for number, spans in enumerate(chunks):
@@ -76,7 +84,16 @@ class Transcriber:
             heard = model.get_encoder()(features.to(self.device, model.dtype))
             ids = model.generate(
                 encoder_outputs=heard,
+                language=self._language(heard),
                 task="transcribe",
                 max_new_tokens=10 + int(TOKENS_PER_SECOND * len(voice) / SAMPLE_RATE),
             )
         return str(processor.decode(ids[0], skip_special_tokens=True))
+
+    def _language(self, heard: Any) -> str:
+        _, model = self._whisper
+        settings = model.generation_config
+        start = torch.tensor([[settings.decoder_start_token_id]], device=self.device)
+        logits = model(encoder_outputs=heard, decoder_input_ids=start).logits[0, 0].tolist()
+        ids: dict[str, int] = settings.lang_to_id
+        return max(ids, key=lambda name: logits[ids[name]] + LANGUAGE_PRIOR.get(name, 0))

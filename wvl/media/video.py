@@ -33,6 +33,7 @@ class Clip:
     times: tuple[float, ...]
     seconds: float
     shown: tuple[Line, ...]
+    brief: str
     notes: tuple[str, ...]
 
 
@@ -61,8 +62,15 @@ def read_clip(path: Path, find_words: bool, progress: Callable[[float], None]) -
         times=tuple(time for time, _ in chosen),
         seconds=max(seconds, 0 if notes else stated),
         shown=tuple(search.screen.lines),
+        brief=search.screen.brief() if seconds > 3 else "",
         notes=tuple(notes),
     )
+
+
+def check_clip(path: Path) -> None:
+    """Refuse a file that is no clip, without decoding it."""
+    with _open(path):
+        pass
 
 
 def read_audio(path: Path) -> NDArray[np.float32]:

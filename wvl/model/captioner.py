@@ -44,5 +44,7 @@ class Captioner:
         ).to(self.model.device, self.model.dtype)
         with torch.inference_mode():
             ids = self.model.generate(**inputs, max_new_tokens=MAX_TOKENS, do_sample=False)
-        answer = self.processor.decode(ids[0, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+        answer = self.processor.decode(
+            ids[0, inputs.input_ids.shape[1] :], skip_special_tokens=True
+        )
         return str(answer).strip().partition("\n")[0]

@@ -1,22 +1,18 @@
-"""A checkpoint: a folder with config.json and model.safetensors, which holds only what we trained."""
+"""A checkpoint: a folder with config.json, and model.safetensors holding only what we trained."""
 
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from wvl.errors import ModelError
-from wvl.media.text import CLEANING_VERSION
-from wvl.model.config import FORMAT_VERSION, Config
+from wvl.model.config import CONFIG, FILES, WEIGHTS, Config, find_checkpoint, read_config
 from wvl.model.fusion import Fusion
-from wvl.paths import shipped
 
-CONFIG, WEIGHTS = FILES = ("config.json", "model.safetensors")
 Weights = dict[str, Tensor]
 
 
@@ -41,15 +37,17 @@ class Checkpoint:
     @classmethod
     def load(cls, name: str | Path | None = None) -> "Checkpoint":
         """From a folder or a Hub id; by default the one that ships."""
-        folder = _find(name or shipped("checkpoint"))
+        folder = find_checkpoint(name)
+        config = read_config(folder)
         try:
-            config = _read_config(folder / CONFIG)
             weights = load_file(folder / WEIGHTS)
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{folder} is not a readable checkpoint: {error}") from error
         fusion = Fusion(config).eval()
         adapter = {k.removeprefix("text."): w for k, w in weights.items() if k.startswith("text.")}
-        rest = {k.removeprefix("fusion."): w for k, w in weights.items() if not k.startswith("text.")}
+        rest = {
+            k.removeprefix("fusion."): w for k, w in weights.items() if not k.startswith("text.")
+        }
         load_strictly(fusion, fusion.state_dict(), rest)
         digest = hashlib.sha256(b"".join((folder / file).read_bytes() for file in FILES))
         return cls(config, adapter, fusion, digest.hexdigest())
@@ -63,29 +61,3 @@ def load_strictly(model: nn.Module, expected: Weights, given: Weights) -> None:
         if name not in expected or expected[name].shape != given[name].shape:
             raise ModelError(f"The checkpoint's weight {name} does not fit its {CONFIG}.")
     model.load_state_dict(given, strict=False)
-
-
-def _find(name: str | Path) -> Path:
-    if Path(name).is_dir():
-        return Path(name)
-    try:
-        return Path(snapshot_download(str(name), allow_patterns=list(FILES)))
-    except (OSError, ValueError) as error:
-        raise ModelError(
-            f"The checkpoint {name} is neither a folder nor a Hub repository that can be reached."
-        ) from error
-
-
-def _read_config(file: Path) -> Config:
-    try:
-        config = TypeAdapter(Config).validate_json(file.read_bytes())
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ModelError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-    if (config.format_version, config.cleaning_version) != (FORMAT_VERSION, CLEANING_VERSION):
-        raise ModelError(
-            f"{file} has format version {config.format_version} and cleaning version "
-            f"{config.cleaning_version}; this release reads {FORMAT_VERSION} and "
-            f"{CLEANING_VERSION}. Upgrade wvl."
-        )
-    return config

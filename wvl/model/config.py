@@ -1,10 +1,17 @@
 """What a checkpoint's config.json holds. A variant of the model is another value of this."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from huggingface_hub import snapshot_download
+from pydantic import TypeAdapter, ValidationError
+
+from wvl.errors import ModelError
 from wvl.media.text import CLEANING_VERSION
+from wvl.paths import shipped
 
 FORMAT_VERSION = 1
+CONFIG, WEIGHTS = FILES = ("config.json", "model.safetensors")
 
 
 @dataclass(frozen=True)
@@ -26,3 +33,34 @@ class Config:
     class_prior: tuple[float, ...] = (1 / 3, 1 / 3, 1 / 3)
     cleaning_version: int = CLEANING_VERSION
     format_version: int = FORMAT_VERSION
+
+
+def find_checkpoint(name: str | Path | None) -> Path:
+    """The folder of this name or Hub id; by default the shipped one."""
+    name = name or shipped("checkpoint")
+    if Path(name).is_dir():
+        return Path(name)
+    try:
+        return Path(snapshot_download(str(name), allow_patterns=list(FILES)))
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"The checkpoint {name} is neither a folder nor a Hub repository that can be reached."
+        ) from error
+
+
+def read_config(folder: Path) -> Config:
+    file = folder / CONFIG
+    try:
+        config = TypeAdapter(Config).validate_json(file.read_bytes())
+    except OSError as error:
+        raise ModelError(f"{folder} is not a checkpoint: it has no readable {CONFIG}.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ModelError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    if (config.format_version, config.cleaning_version) != (FORMAT_VERSION, CLEANING_VERSION):
+        raise ModelError(
+            f"{file} has format version {config.format_version} and cleaning version "
+            f"{config.cleaning_version}; this release reads {FORMAT_VERSION} and "
+            f"{CLEANING_VERSION}. Upgrade wvl."
+        )
+    return config

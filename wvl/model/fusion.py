@@ -2,7 +2,7 @@
 
 Each stream starts from the text encoder's verdict on its words, and adds what it learnt from its
 pixels and from the other streams. The gate mixes the streams' logits. That is one linear layer over
-the gated concatenation, as in the paper, written as a sum so that a weight is a share of the result.
+the gated concatenation, as in the paper, written as a sum so that a weight is a share of it.
 
 Axes: B posts, M modalities, T tokens, D width, C classes.
 """

@@ -38,7 +38,7 @@ class VisionEncoder(nn.Module):
 
     @torch.no_grad()
     def encode(self, pictures: Sequence[NDArray[np.uint8]]) -> Tensor:
-        """[F, 1 + IMAGE_GRID², D]. A picture is squeezed, not cropped, so patches tile all of it."""
+        """[F, 1 + IMAGE_GRID², D]. A picture is squeezed, not cropped, so patches tile it."""
         encoded = []
         for start in range(0, len(pictures), BATCH):
             pixels = self.processor(

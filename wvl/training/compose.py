@@ -49,6 +49,18 @@ class Sample:
     parts: dict[str, str] = field(default_factory=dict)  # ids, by channel or "image" or "video"
 
 
+def describe(samples: Sequence[Sample], source: str) -> pd.DataFrame:
+    """Rows for composed posts. `parts` names what each is made of, as in `text=smsa-12`."""
+    return pd.DataFrame(
+        {
+            "id": [f"{source}-{number}" for number in range(len(samples))],
+            "source": source,
+            "label": [sample.label for sample in samples],
+            "parts": [" ".join(map("=".join, sample.parts.items())) for sample in samples],
+        }
+    )
+
+
 @dataclass
 class _Draft:
     rng: random.Random
@@ -57,16 +69,22 @@ class _Draft:
 
 
 class Composer:
-    def __init__(self, rows: pd.DataFrame, passages: dict[str, Passage], pictures: Pictures) -> None:
+    def __init__(
+        self, rows: pd.DataFrame, passages: dict[str, Passage], pictures: Pictures
+    ) -> None:
         """`rows` and `pictures` are all of one split; `passages` has the rows' words, by id."""
 
         def parts(chosen: "pd.Series[bool]") -> list[Part]:
             found = rows[chosen & rows.id.isin(passages.keys())]
-            return [Part(i, label, passages[i]) for i, label in zip(found.id, found.label, strict=True)]
+            return [
+                Part(i, label, passages[i]) for i, label in zip(found.id, found.label, strict=True)
+            ]
 
         plain, clean = ~rows.source.isin(["harmeme", "wordings"]), rows.label == NON_TOXIC
         self.flagged, self.harmless = parts(plain & ~clean), parts(plain & clean)
-        self.wordings = {kind: parts(rows.kind == kind) for kind in ("likeness", "beside", "overlay")}
+        self.wordings = {
+            kind: parts(rows.kind == kind) for kind in ("likeness", "beside", "overlay")
+        }
         self.pictures: list[Any] = list(pictures.rows.itertuples())
         self.tokens, self.frames = pictures.tokens, pool_patches(pictures.tokens, FRAME_GRID)
         place = {picture.id: at for at, picture in enumerate(self.pictures)}
@@ -114,6 +132,12 @@ class Composer:
         self._add_company(draft, 0.1)
         return self._finish(draft, TOXIC if likens and unflattering else NON_TOXIC, "pair")
 
+    def pair(self, wording: Part, unflattering: bool, rng: random.Random) -> Sample:
+        """The wording, typed, beside a picture."""
+        draft = _Draft(rng, {"text": wording}, {"image": self._carrier(rng, "image", unflattering)})
+        likens = any(wording is part for part in self.wordings["likeness"])
+        return self._finish(draft, TOXIC if likens and unflattering else NON_TOXIC, "pair")
+
     def _add_company(self, draft: _Draft, chance: float) -> None:
         for modality in MODALITIES:
             taken = modality in draft.pictures or modality in draft.words
@@ -135,7 +159,9 @@ class Composer:
                 draft.words[channel] = bad
             elif rng.random() < 0.5 or (number == 0 and not pixels):
                 marked = channel != "speech" and rng.random() < 0.25
-                draft.words[channel] = rng.choice(self.wordings["overlay"] if marked else self.harmless)
+                draft.words[channel] = rng.choice(
+                    self.wordings["overlay"] if marked else self.harmless
+                )
         if pixels:
             animal = rng.random() < 0.3 if unflattering is None else unflattering
             draft.pictures[modality] = self._carrier(rng, modality, animal)
@@ -154,8 +180,12 @@ class Composer:
             passages = {channel: draft.words[channel].passage for channel in channels}
             if chosen := draft.pictures.get(modality):
                 tokens = self.tokens if modality == "image" else self.frames
-                moments = [(n + 0.5) / len(chosen) * (modality == "video") for n in range(len(chosen))]
-                pictures = tokens[chosen[0], None] if len(chosen) == 1 else tokens[torch.tensor(chosen)]
+                moments = [
+                    (n + 0.5) / len(chosen) * (modality == "video") for n in range(len(chosen))
+                ]
+                pictures = (
+                    tokens[chosen[0], None] if len(chosen) == 1 else tokens[torch.tensor(chosen)]
+                )
                 features[modality] = Stream(passages, pictures, tuple(moments))
             elif passages:
                 features[modality] = Stream(passages)

@@ -63,12 +63,16 @@ class FusionTask(nn.Module):
         # Fusion sees a tenth of the texts that the adapter saw. Where words alone carry the label,
         # it is held to the adapter's verdict on them, whichever stream they are in.
         verdicts = [worst_verdict([s.verdict for s in x.features.values()]) for x in samples]
-        kept = F.cross_entropy(logits, torch.stack(verdicts).softmax(-1).to(logits), reduction="none")
+        kept = F.cross_entropy(
+            logits, torch.stack(verdicts).softmax(-1).to(logits), reduction="none"
+        )
         anchor = logits.new_tensor([ANCHOR * (sample.way == "words") for sample in samples])
         loss = set_loss(logits, _allowed(samples).to(logits.device)).lerp(kept, anchor).sum()
 
         if self.variant.gate and self.variant.gate_guidance:
-            known = [(row, MODALITIES.index(s.culprit)) for row, s in enumerate(samples) if s.culprit]
+            known = [
+                (row, MODALITIES.index(s.culprit)) for row, s in enumerate(samples) if s.culprit
+            ]
             missed = -output.log_gate[[row for row, _ in known], [column for _, column in known]]
             loss = loss + self.variant.gate_guidance * missed.log1p().sum()
 

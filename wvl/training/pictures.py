@@ -44,11 +44,12 @@ _UNFLATTERING = (
     "baboon,rat,donkey,snake,cockroach,toad,clown,pile of garbage,pile of poop"
 )
 _OTHER = (
-    "rose,sunflower,orchid,tulip,flower,bouquet,sunset,rainbow,beach,mountain,waterfall,forest,cat,"
-    "kitten,rabbit,butterfly,dolphin,panda,swan,lion,eagle,horse,smiling woman,man in a suit,selfie,"
-    "woman in a hijab,old man,bride,princess,superhero,singer,football player,crowd,family,wedding,"
-    "plate of fried rice,cake,cup of coffee,market,street,mosque,church,temple,house,kitchen,office,"
-    "car,motorbike,train,boat,laptop,book,guitar,rice field,city at night,chart,map,logo,document"
+    "rose,sunflower,orchid,tulip,flower,bouquet,sunset,rainbow,beach,mountain,waterfall,forest,"
+    "cat,kitten,rabbit,butterfly,dolphin,panda,swan,lion,eagle,horse,smiling woman,man in a suit,"
+    "selfie,woman in a hijab,old man,bride,princess,superhero,singer,football player,crowd,family,"
+    "wedding,plate of fried rice,cake,cup of coffee,market,street,mosque,church,temple,house,"
+    "kitchen,office,car,motorbike,train,boat,laptop,book,guitar,rice field,city at night,chart,"
+    "map,logo,document"
 )
 _PROMPTS = ["a photo of a {}.", "a close-up of a {}.", "a cartoon {}.", "this is a {}."]
 STAND_INS = 1600
@@ -90,7 +91,11 @@ def load_pictures(corpus: pd.DataFrame, encoders: Encoders, folder: Path) -> Pic
     tokens = torch.cat(
         [
             cached(folder / "files", [model, *real.id], lambda: encode(opened(), len(real))),
-            cached(folder / "drawn", [model, *drawn.glyph, *texts], lambda: encode(painted(), len(drawn))),
+            cached(
+                folder / "drawn",
+                [model, *drawn.glyph, *texts],
+                lambda: encode(painted(), len(drawn)),
+            ),
         ]
     )
     rows = pd.concat([files, drawn.drop(columns="glyph")], ignore_index=True)

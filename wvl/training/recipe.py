@@ -12,6 +12,7 @@ from accelerate.utils import set_seed
 from tqdm import tqdm
 
 from wvl.data.corpus import load_corpus
+from wvl.data.sources import TRAINING_SOURCES
 from wvl.encoding import Encoders
 from wvl.labels import LABELS
 from wvl.media.text import clean
@@ -67,7 +68,9 @@ class Material:
             return [astuple(passage) for chunk in encoded for passage in chunk]
 
         adapter = [float(w.double().sum()) for _, w in sorted(self.encoders.adapter.items())]
-        stored: list[Any] = cached(self.work / "cache" / "texts", [*adapter, *texts.values()], encode)
+        stored: list[Any] = cached(
+            self.work / "cache" / "texts", [*adapter, *texts.values()], encode
+        )
         return {key: Passage(*fields) for key, fields in zip(texts, stored, strict=True)}
 
     def composer(self, split: str, without: Collection[str] = ()) -> Composer:
@@ -80,11 +83,11 @@ class Material:
             Pictures(chosen, pictures.tokens[chosen.index.tolist()]),
         )
 
-    def real(self, split: str) -> tuple[pd.DataFrame, list[Sample]]:
-        """The public posts among `rows(split)`, each as it was published."""
+    def real(self, split: str, sources: Collection[str]) -> tuple[pd.DataFrame, list[Sample]]:
+        """These sources' posts among `rows(split)`, each as it was published."""
         rows = self.rows(split)
         passages = self.passages(rows)
-        rows = rows[~rows.source.isin(["written", "wordings"])]
+        rows = rows[rows.source.isin(sources)]
         place = {key: at for at, key in enumerate(self.pictures.rows.id)}
         samples = []
         for key, text, label in zip(rows.id, rows.text, rows.label, strict=True):
@@ -97,6 +100,10 @@ class Material:
     @cached_property
     def validation(self) -> list[Sample]:
         return self.composer("val").draw(VALIDATION_POSTS, random.Random(0))
+
+    @cached_property
+    def calibration(self) -> list[Sample]:
+        return self.real("val", TRAINING_SOURCES)[1]
 
 
 def train(data: Path, out: Path, work: Path) -> None:
@@ -112,9 +119,14 @@ def train(data: Path, out: Path, work: Path) -> None:
     composer = material.composer("train")
     folder = work / f"fusion-{fingerprint([config, FUSION, ADAPTER, *corpus.key])}"
     fusion = train_fusion(
-        config, Variant(), lambda rng: composer.draw(EPOCH_POSTS, rng), material.validation, FUSION, folder
+        config,
+        Variant(),
+        lambda rng: composer.draw(EPOCH_POSTS, rng),
+        material.validation,
+        FUSION,
+        folder,
     )
-    calibrate(fusion, material.real("val")[1])
+    calibrate(fusion, material.calibration)
     Checkpoint(config, adapter, fusion).save(out)
 
 

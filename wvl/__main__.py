@@ -1,0 +1,3 @@
+from wvl.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""One direction of cross-attention as a figure: every head's map, and where it looks."""
+
+from math import isqrt
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+
+from wvl.figures.style import COLOURS, figure, to_svg
+from wvl.result import Result, Token
+
+MAX_LABELS = 40
+
+
+def attention_figure(result: Result, direction: tuple[str, str]) -> str:
+    found, (asks, answers) = result.attention[direction], direction
+    rows, columns = (
+        [at for at, token in enumerate(tokens) if token.kind != "special"] or [0]
+        for tokens in (found.queries, found.keys)
+    )
+    pictures = {"image": [result.read.picture], "video": list(result.read.frames)}.get(answers, [])
+    pictures = [picture for picture in pictures if picture is not None]
+    patches = [at for at, token in enumerate(found.keys) if token.kind == "patch"]
+    shades = LinearSegmentedColormap.from_list("", [COLOURS[answers] + "00", COLOURS[answers]])
+    with figure(12 if pictures else 7, 3.2 * len(found.weights)) as plot:
+        plot.suptitle(f"{asks.capitalize()} attends to {answers}")
+        grid = plot.subplots(len(found.weights), 1 + bool(pictures), squeeze=False)
+        for head, (weights, axes) in enumerate(zip(found.weights, grid, strict=True), 1):
+            shown = axes[0].imshow(
+                weights[np.ix_(rows, columns)], shades, aspect="auto", interpolation="none", vmin=0
+            )
+            plot.colorbar(shown, ax=axes[0])
+            axes[0].set_title(f"Head {head}", loc="left")
+            axes[0].set_yticks(*_ticks([found.queries[at] for at in rows]), fontsize=6)
+            axes[0].set_xticks(*_ticks([found.keys[at] for at in columns]), fontsize=6, rotation=90)
+            if pictures:
+                side = isqrt(len(patches) // len(pictures))
+                heat = np.hstack(list(weights[rows].mean(0)[patches].reshape(-1, side, side)))
+                height, width, _ = pictures[0].shape
+                for place, picture in enumerate(pictures):
+                    axes[1].imshow(picture, extent=(place * width, (place + 1) * width, height, 0))
+                whole = (0, width * len(pictures), height, 0)
+                axes[1].imshow(
+                    heat, "inferno", alpha=0.6, extent=whole, interpolation="none", vmin=0
+                )
+                axes[1].set_title("Mean over the queries; brighter is more", loc="left")
+                axes[1].set_axis_off()
+        return to_svg(plot)
+
+
+def _ticks(tokens: list[Token]) -> tuple[list[int], list[str]]:
+    """Words and whole pictures are named; a picture's patches follow it, row by row."""
+    named = [at for at, token in enumerate(tokens) if token.kind != "patch"]
+    named = named[:: len(named) // MAX_LABELS + 1]
+    return named, [tokens[at].label[:24] for at in named]

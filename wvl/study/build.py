@@ -1,0 +1,32 @@
+"""`wvl study`: rebuild every result in `analysis/`, passing over the steps that are up to date."""
+
+from collections.abc import Callable, Sequence
+
+from wvl.errors import InputError
+from wvl.evaluation.reports import SUFFIX, Report
+from wvl.study import captions, crossmodal, explanations, quality, retraining
+from wvl.study.context import Study
+
+# Each step, and the table that it writes last.
+STEPS: dict[str, tuple[Callable[[Study], None], str]] = {
+    "quality": (quality.run, "groups"),
+    "crossmodal": (crossmodal.run, "crossmodal"),
+    "explanations": (explanations.run, "explanations"),
+    "captions": (captions.run, "captions"),
+    "crossval": (retraining.run_crossval, "crossval/crossval"),
+    "ablation": (retraining.run_ablation, "ablation/09-masked-at-test-time-*"),
+}
+
+
+def build(study: Study, only: Sequence[str] = ()) -> None:
+    """Steps named in `only` are run even if they are up to date."""
+    if unknown := set(only) - set(STEPS):
+        raise InputError(f"There is no step {unknown.pop()}. The steps are {', '.join(STEPS)}.")
+    for name in only or STEPS:
+        run, last = STEPS[name]
+        written = [Report.load(path).provenance for path in study.out.glob(last + SUFFIX)]
+        if only or written != [study.provenance]:
+            print(f"Running {name}")
+            run(study)
+        else:
+            print(f"{name} is up to date")

@@ -1,0 +1,88 @@
+"""Caption quality, by the COCO caption evaluation code."""
+
+import shutil
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from wvl.data.table import read_table, to_posts
+from wvl.errors import WvlError
+from wvl.evaluation.metrics import Estimate
+from wvl.evaluation.provenance import file_digest
+from wvl.evaluation.reports import Cell, Report
+from wvl.model.decoder import caption_words
+from wvl.paths import shipped
+from wvl.post import Post
+from wvl.study.context import Study
+from wvl.training.store import cached
+
+METRICS = ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "CIDEr"]
+
+
+def caption_scores(candidates: list[str], references: list[list[str]]) -> list[Estimate]:
+    """In the order of METRICS. METEOR 1.5 is a Java program, and undefined without Java."""
+    try:
+        from pycocoevalcap.bleu.bleu import Bleu
+        from pycocoevalcap.cider.cider import Cider
+        from pycocoevalcap.meteor.meteor import Meteor
+    except ImportError as error:
+        raise WvlError("Caption metrics need the study extra: pip install '.[study]'.") from error
+
+    said = {n: [" ".join(caption_words(text))] for n, text in enumerate(candidates)}
+    wanted = {n: [" ".join(caption_words(t)) for t in texts] for n, texts in enumerate(references)}
+    bleu = Bleu(4).compute_score(wanted, said, verbose=0)[0]
+    meteor = Meteor().compute_score(wanted, said)[0] if shutil.which("java") else None
+    return [Estimate(value) for value in (*bleu, meteor, Cider().compute_score(wanted, said)[0])]
+
+
+def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[str]]]:
+    """For each set: its posts, their references, and the pretrained captioner's captions."""
+    photos = study.test_rows("xflickrco")
+    clips = (
+        read_table(shipped("examples") / "posts.csv").query("video != ''").drop_duplicates("video")
+    )
+    sets = {
+        "xflickrco test photos": (to_posts(photos[["image"]]), list(photos.get("captions", []))),
+        "our example clips (synthetic)": (
+            to_posts(clips[["video"]]),
+            [[c] for c in clips.video_caption],
+        ),
+    }
+
+    def captioned(posts: list[Post]) -> list[str]:
+        def compute() -> list[str]:
+            return ["".join(study.analyzer.caption(p).values()) for p in tqdm(posts, "captions")]
+
+        inputs = [
+            study.analyzer.config.captioner,
+            *(file_digest(Path(p.image or p.video or "")) for p in posts),
+        ]
+        return cached(study.work / "cache" / "captions", inputs, compute)
+
+    return {
+        name: (study.heard("captioned", posts), references, captioned(posts))
+        for name, (posts, references) in sets.items()
+        if posts
+    }
+
+
+@torch.no_grad()
+def run(study: Study) -> None:
+    fusion, rows = study.analyzer.fusion, list[list[Cell]]()
+    for name, (posts, references, pretrained) in subjects(study).items():
+        features = [post for chunk, _ in study.analyzer.encode(posts) for post in chunk]
+        auxiliary = fusion.decoder.generate(*fusion(features).visual())
+        for writer, captions in [("captioner", pretrained), ("auxiliary decoder", auxiliary)]:
+            rows.append([name, writer, len(posts), *caption_scores(captions, references)])
+    Report(
+        "Captions",
+        f"The captioner is {study.analyzer.config.captioner}, untuned. The auxiliary decoder "
+        "learns only from xflickrco's training photos and the names of emoji, and its captions "
+        "are never shown. A photo has five English references written by people; a clip has one, "
+        "made from a template. Scores are pycocoevalcap's, METEOR 1.5 included, on "
+"lower-cased words.",
+        ["Media", "Captions by", "Items", *METRICS],
+        rows,
+        study.provenance,
+    ).save(study.out, "captions")

@@ -1,0 +1,57 @@
+"""What the study's steps share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+from tqdm import tqdm
+
+from wvl.analyzer import Analyzer
+from wvl.data.corpus import load_corpus
+from wvl.evaluation.provenance import Provenance, file_digest, folder_digest
+from wvl.paths import shipped
+from wvl.post import READ_CHANNELS, Post
+from wvl.training.recipe import Material
+from wvl.training.store import cached
+
+
+@dataclass(frozen=True)
+class Study:
+    analyzer: Analyzer
+    data: Path
+    work: Path
+    out: Path
+
+    @cached_property
+    def corpus(self) -> pd.DataFrame:
+        return load_corpus(self.data)
+
+    @cached_property
+    def material(self) -> Material:
+        return Material(self.corpus, self.analyzer.encoders, self.work)
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        folders = [folder for folder in sorted(self.data.iterdir()) if folder.is_dir()]
+        hashes = {f.name: folder_digest(f) for f in folders if f.name != "probe"}
+        hashes["examples"] = folder_digest(shipped("examples"), "*.csv")
+        return Provenance(self.analyzer.checkpoint.sha256, hashes, "wvl study")
+
+    def test_rows(self, source: str) -> pd.DataFrame:
+        """A source's test split, in a fixed random order."""
+        rows = self.corpus[(self.corpus.split == "test") & (self.corpus.source == source)]
+        return rows.sample(frac=1, random_state=0)
+
+    def heard(self, name: str, posts: Sequence[Post]) -> list[Post]:
+        """The posts with their words read by OCR and Whisper, which no checkpoint changes."""
+
+        def read() -> list[dict[str, str]]:
+            readings = map(self.analyzer.reader.read, tqdm(posts, f"reading {name}"))
+            return [{c: reading.written(c) for c in READ_CHANNELS} for reading in readings]
+
+        files = [Path(f) for post in posts for f in (post.image, post.video) if f]
+        inputs = [self.analyzer.config.speech_model, *map(file_digest, files)]
+        words = cached(self.work / "cache" / name, inputs, read)
+        return [replace(post, **found) for post, found in zip(posts, words, strict=True)]

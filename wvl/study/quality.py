@@ -1,0 +1,172 @@
+"""The checkpoint on held-out, outside and synthetic posts, beside TF-IDF."""
+
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from wvl.data.sources import load_source
+from wvl.data.table import read_table
+from wvl.evaluation import baselines
+from wvl.evaluation.evaluate import all_words, overview, predict_table, save
+from wvl.evaluation.metrics import METRIC_NAMES, Task, estimates, groups_of, score, share
+from wvl.evaluation.reports import Cell, Report
+from wvl.evaluation.runs import Manifest, read_predictions
+from wvl.labels import PROBABILITY_COLUMNS, TOXIC
+from wvl.paths import shipped
+from wvl.study.context import Study
+from wvl.training.adapter import filled
+
+OUTSIDE = ["jigsaw-sample", "hatecheck", "multihateclip"]
+FIELDS = ["id", "label", "source", "text", "image", "image_text", "speech"]
+RUNS = {
+    "examples": (
+        "Our examples (synthetic)",
+        "Posts that a model wrote and labelled, with drawn media. Never trained on.",
+    ),
+    "behaviour": (
+        "Plain cases (synthetic)",
+        "Short texts that a model wrote and labelled, by kind. Never trained on.",
+    ),
+    "held-out": (
+        "Public data: test splits",
+        "Real posts held out from the training sources, labelled by each source's annotators.",
+    ),
+    "outside": (
+        "Public data: other sources",
+        "Real posts and test cases from sources that were never trained on.",
+    ),
+}
+# A title, then the run, the source, the task and the metric.
+HEADLINES: list[tuple[str, str, str, Task, str]] = [
+    ("Ibrohim, three classes", "held-out", "ibrohim2019", "three classes", "macro_f1"),
+    ("Ibrohim, flagged or clean", "held-out", "ibrohim2019", "flagged or clean", "macro_f1"),
+    ("INDOMEME from its OCR text, hate or not", "held-out", "indomeme", "toxic or not", "macro_f1"),
+    ("IndoDiscourse, flagged or clean", "held-out", "indodiscourse", "flagged or clean", "roc_auc"),
+    ("HarMeme with pixels, harmful or not", "held-out", "harmeme", "flagged or clean", "roc_auc"),
+    ("Davidson, flagged or clean", "held-out", "davidson", "flagged or clean", "roc_auc"),
+    ("Whole test split, flagged or clean", "held-out", "", "flagged or clean", "calibration_error"),
+    ("Ibrohim, three classes", "held-out", "ibrohim2019", "three classes", "calibration_error"),
+    ("Jigsaw sample", "outside", "jigsaw-sample", "flagged or clean", "roc_auc"),
+    ("HateCheck, by P(toxic)", "outside", "hatecheck", "toxic or not", "roc_auc"),
+    ("MultiHateClip, offensive or not", "outside", "multihateclip", "flagged or clean", "macro_f1"),
+    ("Our examples (synthetic), three classes", "examples", "", "three classes", "macro_f1"),
+]
+
+
+def tables(study: Study) -> dict[str, pd.DataFrame]:
+    corpus = study.corpus
+    outside = pd.concat([load_source(name, study.data) for name in OUTSIDE], ignore_index=True)
+    return {
+        "examples": read_table(shipped("examples") / "posts.csv"),
+        "behaviour": read_table(shipped("examples") / "behaviour.csv"),
+        "held-out": corpus[(corpus.split == "test") & (corpus.source != "wordings")][FIELDS],
+        "outside": outside[[*FIELDS, "group", "functionality", "target_ident"]].fillna(""),
+    }
+
+
+def run(study: Study) -> None:
+    posts = {name: table.reset_index(drop=True) for name, table in tables(study).items()}
+    scored = {name: predict_table(study.analyzer, table) for name, table in posts.items()}
+    # The adapter's own training rows, and HarMeme's words, which only fusion learns from.
+    seen = study.corpus[study.corpus.split == "train"]
+    words = [all_words(posts[name], predictions) for name, (predictions, _) in scored.items()]
+    chances = baselines.tfidf(
+        filled(seen, random.Random(0)), list(seen.label), list(pd.concat(words))
+    )
+    tfidf = dict(
+        zip(posts, np.split(chances, np.cumsum([len(w) for w in words])[:-1]), strict=True)
+    )
+
+    for name, (predictions, signals) in scored.items():
+        manifest = Manifest(RUNS[name][0], study.provenance, RUNS[name][1], "source" in predictions)
+        own = None if manifest.public else posts[name].copy()
+        for column in {"image", "video"} & set([] if own is None else own):
+            own[column] = [f and f"../../examples/media/{Path(f).name}" for f in own[column]]
+        save(
+            study.out / name,
+            manifest,
+            predictions,
+            own,
+            None if manifest.public else signals,
+            tfidf[name],
+        )
+
+    rows: list[list[Cell]] = []
+    for title, name, source, task, metric in HEADLINES:
+        table = scored[name][0]
+        chosen = ((table.error == "") & (table.source == source if source else True)).to_numpy()
+        part = table[chosen]
+        figures = [
+            estimates(score(part.label, p, task), groups_of(part))[metric]
+            for p in (tfidf[name][chosen], part[PROBABILITY_COLUMNS])
+        ]
+        rows.append([title, METRIC_NAMES[metric], len(part), *figures])
+    Report(
+        "Quality",
+        "TF-IDF is logistic regression on character 2-5-grams of the same training split. "
+        "Two-way rows sum the probabilities and cut at 0.5. Intervals are 95%, by bootstrap.",
+        ["Test", "Metric", "Posts", "TF-IDF", "Ours"],
+        rows,
+        study.provenance,
+        links=[
+            {"run": name, "source": source, "task": task} for _, name, source, task, _ in HEADLINES
+        ],
+    ).save(study.out, "quality")
+    _cross_dataset(study)
+    _behaviour(study)
+
+
+def _cross_dataset(study: Study) -> None:
+    metrics = json.loads((study.out / "outside" / "metrics.json").read_bytes())["per_source"]
+
+    rows: list[list[Cell]] = [
+        [source, found["task"], *row]
+        for source, found in metrics.items()
+        for row in overview(found).rows
+    ]
+    Report(
+        "Cross-dataset, with no retraining",
+        "MultiHateClip is scored from titles and transcripts, without frames. HateCheck's "
+        "intervals resample its templates, and its non-hateful cases include abuse of individuals, "
+        "which our classes call toxic. Training included wiki-talk, from the same site as Jigsaw.",
+        ["Data", "Task", "Model", "Posts", *METRIC_NAMES.values()],
+        rows,
+        study.provenance,
+        links=[
+            {"run": "outside", "source": str(row[0])} if row[2] == "ours" else {} for row in rows
+        ],
+    ).save(study.out, "cross-dataset")
+
+
+def _behaviour(study: Study) -> None:
+    table = read_predictions(study.out / "behaviour")
+    for name, title, column, hits, figure in [
+        (
+            "behaviour",
+            "Plain cases by kind (synthetic)",
+            "kind",
+            table.predicted == table.label,
+            "Right",
+        ),
+        (
+            "groups",
+            "Harmless mentions by group (synthetic)",
+            "target",
+            table.predicted == TOXIC,
+            "Called toxic",
+        ),
+    ]:
+        groups = {str(value): part for value, part in hits.groupby(table[column]) if value}
+        Report(
+            title,
+            "Cases written and labelled by a language model of the family that wrote some of the "
+            "training posts. Copies and near copies were removed from training, but the style is "
+            "shared, so expect less on people's posts. Intervals are Wilson's, 95%.",
+            [column.capitalize(), "Posts", figure],
+            [[value, len(part), share(part)] for value, part in groups.items()],
+            study.provenance,
+            links=[{"run": "behaviour", "slice": f"{column}={value}"} for value in groups],
+        ).save(study.out, name)

@@ -1,0 +1,75 @@
+"""The study's ablation and cross-validation, on the corpus's cached features."""
+
+import random
+from collections.abc import Iterator
+
+import pandas as pd
+
+from wvl.evaluation.ablate import ablate
+from wvl.evaluation.crossval import crossval
+from wvl.evaluation.experiment import FOLDS, Experiment, folds_of
+from wvl.evaluation.runs import Manifest
+from wvl.model.features import Features
+from wvl.post import MODALITIES
+from wvl.study.context import Study
+from wvl.study.crossmodal import pair_posts
+from wvl.training.compose import Composer, describe
+from wvl.training.recipe import EPOCH_POSTS, FUSION
+from wvl.training.store import fingerprint
+
+COMPOSED = 600
+REAL_SOURCES = ["ibrohim2019", "indomeme", "harmeme"]
+
+
+def experiment(
+    study: Study, composer: Composer, rows: pd.DataFrame, test: list[Features], name: str
+) -> Experiment:
+    material, checkpoint = study.material, study.analyzer.checkpoint
+    return Experiment(
+        checkpoint.config,
+        lambda rng: composer.draw(EPOCH_POSTS, rng),
+        material.validation,
+        material.calibration,
+        rows,
+        test,
+        study.work / f"study-{fingerprint([checkpoint.sha256, FUSION, EPOCH_POSTS])}" / name,
+    )
+
+
+def ablation_experiment(study: Study) -> Experiment:
+    composer, rng = study.material.composer("test"), random.Random(0)
+    composed = [composer.of_words(rng, MODALITIES) for _ in range(COMPOSED)]
+    composed = [sample for sample in composed if "|" not in sample.label]
+    pairs, pair_features = pair_posts(study)
+    real, samples = study.material.real("test", REAL_SOURCES)
+    rows = pd.concat([describe(composed, "composed"), pairs, real[["id", "source", "label"]]])
+    test = [*(s.features for s in composed), *pair_features, *(s.features for s in samples)]
+    return experiment(study, study.material.composer("train"), rows.fillna(""), test, "ablation")
+
+
+def run_ablation(study: Study) -> None:
+    note = (
+        "Test-split posts. `composed` (all three modalities) and `pairs` (words beside a picture) "
+        "are synthetic; the other sources are real, with one modality each."
+    )
+    manifest = Manifest("Ablation", study.provenance, note, public=True)
+    ablate(ablation_experiment(study), study.out / "ablation", manifest)
+
+
+def fold_experiments(study: Study) -> Iterator[Experiment]:
+    rows, samples = study.material.real("train", [*REAL_SOURCES, "indodiscourse"])
+    for number, fold in enumerate(folds_of(rows, FOLDS), 1):
+        held = rows.iloc[fold][["id", "source", "label"]]
+        composer = study.material.composer("train", without=set(held.id))
+        yield experiment(
+            study, composer, held, [samples[at].features for at in fold], f"fold{number}"
+        )
+
+
+def run_crossval(study: Study) -> None:
+    note = (
+        "The text adapter is not refitted: the folds hold only training-split posts that it never "
+        "saw. The fusion is trained anew without each fold."
+    )
+    manifest = Manifest("Public data: cross-validation", study.provenance, note, public=True)
+    crossval(fold_experiments(study), study.out / "crossval", manifest)

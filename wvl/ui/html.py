@@ -1,0 +1,58 @@
+"""Templates, with everything that goes into them escaped."""
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from wvl.evaluation.reports import show
+from wvl.figures.style import COLOURS, data_url, picture_url
+from wvl.labels import MEANINGS
+from wvl.media.reading import clock
+from wvl.post import CHANNELS
+
+HERE = Path(__file__).parent
+CHANNEL_NAMES = {
+    "text": "Typed",
+    "image_text": "Printed in the image",
+    "video_text": "Shown in the video",
+    "speech": "Spoken",
+}
+
+_templates = Environment(
+    loader=FileSystemLoader(HERE / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals |= {"MEANINGS": MEANINGS, "CHANNELS": CHANNELS, "CHANNEL_NAMES": CHANNEL_NAMES}
+_templates.filters |= {
+    "show": show,
+    "clock": clock,
+    "picture": picture_url,
+    "percent": lambda share: f"{share:.0%}",
+    "signed": lambda value: f"{value:+.2f}".replace("-0.00", "+0.00").replace("-", "−"),
+    "count": lambda number: f"{number:,}",
+    "file": lambda text: data_url(text.encode(), "text/plain;charset=utf-8"),
+}
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(f"{template}.html").render(values)
+
+
+def message(text: str, error: bool = False) -> str:
+    return render("message", text=text, error=error)
+
+
+def static(name: str) -> str:
+    return (HERE / "static" / name).read_text(encoding="utf-8")
+
+
+def stylesheet() -> str:
+    colours = "".join(
+        f".wvl .c-{name.replace(' ', '-')} {{ --colour: {colour}; }}\n"
+        for name, colour in COLOURS.items()
+    )
+    return "".join(map(static, ["base.css", "analysis.css", "explorer.css"])) + colours
