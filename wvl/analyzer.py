@@ -73,7 +73,7 @@ class Analyzer:
         reading, captions = self.reader.read(pixels_only), {}
         progress("Writing captions", 0)
         if reading.picture is not None:
-            captions["image"] = self._captioner.describe_image(reading.picture)
+            captions["image"] = self._captioner.describe(reading.picture)
         if post.video:
             captions["video"] = (
                 self._captioner.describe_video(reading.frames) if reading.frames else ""

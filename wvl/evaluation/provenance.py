@@ -52,6 +52,6 @@ def read_json(path: Path, kind: type[Record]) -> Record:
     if (version := getattr(record, "format_version", None)) != FORMAT_VERSION:
         raise InputError(
             f"{path}: format_version is {version}; this release reads {FORMAT_VERSION}. "
- "Upgrade wvl."
+            "Upgrade wvl."
         )
     return record

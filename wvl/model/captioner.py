@@ -1,6 +1,7 @@
 """The pretrained captioner. Its captions are for the reader, and play no part in the label."""
 
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 
 import numpy as np
 import torch
@@ -12,7 +13,8 @@ from wvl.model.hardware import pick_dtype
 from wvl.model.pretrained import pretrained
 
 MAX_TOKENS = 40
-VIDEO_FRAMES = 2  # each costs as much as a picture
+PROMPT = "Write a one-sentence caption for this image."
+SAME = 0.6  # similarity at which two frames' captions say one thing
 
 
 class Captioner:
@@ -21,24 +23,21 @@ class Captioner:
         self.model = pretrained(AutoModelForImageTextToText, name, dtype=pick_dtype(device))
         self.model.to(device)
 
-    def describe_image(self, picture: NDArray[np.uint8]) -> str:
-        return self._ask([picture], "Describe this image in one short sentence.")
-
     def describe_video(self, frames: Sequence[NDArray[np.uint8]]) -> str:
-        places = {int((n + 0.5) * len(frames) / VIDEO_FRAMES) for n in range(VIDEO_FRAMES)}
-        return self._ask(
-            [frames[place] for place in sorted(places)],
-            "These are frames of one video. Describe the video in one short sentence.",
+        """An early and a late frame, each by itself: given several, the model describes none."""
+        early, late = (self.describe(frames[len(frames) * at // 4]) for at in (1, 3))
+        return (
+            early if SequenceMatcher(None, early, late).ratio() > SAME else f"{early} Later: {late}"
         )
 
-    def _ask(self, pictures: list[NDArray[np.uint8]], question: str) -> str:
-        content = [*({"type": "image"} for _ in pictures), {"type": "text", "text": question}]
+    def describe(self, picture: NDArray[np.uint8]) -> str:
+        content = [{"type": "image"}, {"type": "text", "text": PROMPT}]
         prompt = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
         inputs = self.processor(
             text=prompt,
-            images=[Image.fromarray(picture) for picture in pictures],
+            images=[Image.fromarray(picture)],
             do_image_splitting=False,  # ten times faster, for a one-sentence caption as good
             return_tensors="pt",
         ).to(self.model.device, self.model.dtype)

@@ -8,6 +8,7 @@ Axes: B posts, T tokens of one stream, N tokens of one stream in all posts, C cl
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -35,10 +36,15 @@ class Stream:
 Features = dict[str, Stream]  # by modality; an absent one has no entry
 
 
+class Vectors(NamedTuple):
+    values: Tensor  # [N, the encoder's width]
+    kinds: Tensor  # [N]
+
+
 @dataclass(frozen=True)
 class StreamBatch:
-    words: Tensor  # [word tokens, text width]
-    patches: Tensor  # [picture tokens, vision width]
+    words: Vectors
+    patches: Vectors
     source: Tensor  # [B, T] rows of [a zero row, words, patches]
     kinds: Tensor  # [B, T]
     moments: Tensor  # [B, T]
@@ -92,12 +98,14 @@ def _collate(streams: list[Stream | None], device: torch.device) -> StreamBatch:
         values = torch.tensor([value for row in rows for value in row[column]], dtype=dtype)
         return torch.zeros(mask.shape, dtype=dtype).masked_scatter(mask, values).to(device)
 
-    def joined(parts: list[Tensor]) -> Tensor:
-        return (torch.cat(parts) if parts else torch.empty(0)).to(device).float()
+    def joined(parts: list[Tensor], wanted: tuple[int, int]) -> Vectors:
+        kinds = [kind for row in rows for kind in row[1] if kind in wanted]
+        values = torch.cat(parts) if parts else torch.empty(0)
+        return Vectors(values.to(device).float(), torch.tensor(kinds, device=device))
 
     return StreamBatch(
-        words=joined(words),
-        patches=joined(patches),
+        words=joined(words, (SUMMARY, WORD)),
+        patches=joined(patches, (WHOLE, PATCH)),
         source=padded(0, torch.long),
         kinds=padded(1, torch.long),
         moments=padded(2, torch.float),

@@ -1,8 +1,9 @@
 """From the encoders' output to the label: projection, BMHCA, residual, gate and head.
 
-Each stream starts from the text encoder's verdict on its words, and adds what it learnt from its
-pixels and from the other streams. The gate mixes the streams' logits. That is one linear layer over
-the gated concatenation, as in the paper, written as a sum so that a weight is a share of it.
+A stream has two opinions: the text encoder's verdict on its words, and one that it learns from its
+pixels and from the other streams. It is as bad as the worse of them, so the same words get the same
+label in every stream unless something beside them matters. The gate then mixes the streams' logits:
+one linear layer over the gated concatenation, written as a sum so that a weight is a share of it.
 
 Axes: B posts, M modalities, T tokens, D width, C classes.
 """
@@ -18,7 +19,8 @@ from wvl.labels import LABELS
 from wvl.model.bmhca import BMHCA, Direction
 from wvl.model.config import Config
 from wvl.model.decoder import CaptionDecoder
-from wvl.model.features import TOKEN_KINDS, Features, StreamBatch, collate
+from wvl.model.features import Features, StreamBatch, collate
+from wvl.model.projection import Projection
 from wvl.model.text import severity
 from wvl.post import MODALITIES
 
@@ -40,45 +42,41 @@ class Output:
         return torch.cat(tokens, 1), torch.cat(masks, 1)
 
 
-class Projection(nn.Module):
-    """Words and patches to one width. The weights are shared by all three streams."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__()
-        self.words = nn.Linear(config.text_width, config.width)
-        self.patches = nn.Linear(config.vision_width, config.width)
-        self.kinds = nn.Embedding(len(TOKEN_KINDS), config.width)
-        self.moment = nn.Parameter(torch.zeros(config.width))
-        nn.init.normal_(self.kinds.weight, std=0.3)
-
-    def forward(self, stream: StreamBatch) -> Tensor:
-        rows = [self.moment.new_zeros(1, len(self.moment))]
-        for layer, x in ((self.words, stream.words), (self.patches, stream.patches)):
-            if len(x):
-                rows.append(layer(F.layer_norm(x, x.shape[-1:])))
-        tokens: Tensor = F.embedding(stream.source, torch.cat(rows)) + self.kinds(stream.kinds)
-        return tokens + stream.moments[..., None] * self.moment
+def worse_of(one: Tensor, other: Tensor) -> Tensor:
+    """Class probabilities [B, C] of the worse of two independent opinions."""
+    (toxic, neutral, harmless), (toxic_2, neutral_2, harmless_2) = one.unbind(-1), other.unbind(-1)
+    return torch.stack(
+        [
+            toxic + (neutral + harmless) * toxic_2,
+            neutral * (neutral_2 + harmless_2) + harmless * neutral_2,
+            harmless * harmless_2,
+        ],
+        -1,
+    )
 
 
 class Readout(nn.Module):
-    """One stream's tokens to its class logits and its bid for the gate."""
+    """One stream's tokens to its log-probabilities, its bid for the gate, and its pooled vector."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.pool = nn.Linear(config.width, 1)
         self.kind_bias = nn.Parameter(torch.tensor([0.0, 3.0, 0.0, 3.0, 0.0]))  # wholes over parts
-        self.hidden = nn.Linear(config.width + len(LABELS), config.width)
+        self.hidden = nn.Linear(config.width, config.width)
         self.dropout = nn.Dropout(config.dropout)
-        self.out = nn.Linear(config.width, len(LABELS) + 1)
+        self.out = nn.Linear(config.width, len(LABELS) + 2)
         nn.init.zeros_(self.out.weight)
-        nn.init.zeros_(self.out.bias)
+        # It starts by finding nothing itself, and mostly trusting the verdict on its words.
+        self.out.bias.data = torch.tensor([-3.0, -5.0, 0.0, 1.5, 0.0])
 
-    def forward(self, tokens: Tensor, stream: StreamBatch) -> tuple[Tensor, Tensor]:
+    def forward(self, tokens: Tensor, stream: StreamBatch) -> tuple[Tensor, Tensor, Tensor]:
         scores = self.pool(tokens)[..., 0] + self.kind_bias[stream.kinds]
         weights = scores.masked_fill(~stream.mask, -1e9).softmax(-1)
         pooled = self.dropout((weights[:, None] @ tokens)[:, 0])
-        out = self.out(F.gelu(self.hidden(torch.cat([pooled, stream.verdict], -1))))
-        return stream.verdict + out[:, :-1], out[:, -1]
+        own, trust, bid = self.out(F.gelu(self.hidden(pooled))).split([len(LABELS), 1, 1], -1)
+        words = stream.verdict.softmax(-1) * trust.sigmoid()
+        words = words + F.pad((-trust).sigmoid(), (len(LABELS) - 1, 0))  # the rest is harmless
+        return (worse_of(words, own.softmax(-1)) + 1e-7).log(), bid[:, 0], pooled
 
 
 class Fusion(nn.Module):
@@ -92,6 +90,8 @@ class Fusion(nn.Module):
         self.norms = nn.ModuleDict({m: nn.LayerNorm(config.width) for m in MODALITIES})
         self.readouts = nn.ModuleDict({m: Readout(config) for m in MODALITIES})
         self.worst_first = nn.Parameter(torch.tensor(3.0))  # the gate's pull to the worst stream
+        joined = len(MODALITIES) * (len(LABELS) + config.width)
+        self.concatenated = None if config.gate else nn.Linear(joined, len(LABELS))
         self.decoder = CaptionDecoder(config.caption_words, config.width, config.heads)
         self.register_buffer("temperature", torch.tensor(1.0))
 
@@ -105,19 +105,23 @@ class Fusion(nn.Module):
         attended, attention = self.bmhca(tokens, masks, heads_on) if self.bmhca else ({}, {})
         tokens = {m: self.norms[m](x + attended.get(m, 0)) for m, x in tokens.items()}
 
-        logits = self.temperature.new_zeros(len(posts), len(MODALITIES), len(LABELS))
-        bids = self.temperature.new_zeros(len(posts), len(MODALITIES))
+        shape = (len(posts), len(MODALITIES))
+        logits = self.temperature.new_zeros(*shape, len(LABELS))
+        pooled = self.temperature.new_zeros(*shape, self.config.width)
+        bids = self.temperature.new_zeros(shape)
         present = torch.zeros_like(bids, dtype=torch.bool)
         for m, stream in streams.items():
             at = MODALITIES.index(m)
-            logits[:, at], bids[:, at] = self.readouts[m](tokens[m], stream)
+            logits[:, at], bids[:, at], pooled[:, at] = self.readouts[m](tokens[m], stream)
             present[:, at] = stream.mask[:, 0]
 
         bids = bids + self.worst_first * severity(logits) if self.config.gate else 0 * bids
         log_gate = bids.masked_fill(~present, -torch.inf).log_softmax(-1)
-        shares = log_gate.exp() if self.config.gate else present
-        mixed = (shares[..., None] * logits).sum(1) / self.temperature
-        return Output(mixed, log_gate, attention, tokens, masks)
+        mixed = (log_gate.exp()[..., None] * logits).sum(1)
+        if self.concatenated:
+            parts = torch.cat([logits, pooled], -1) * present[..., None]
+            mixed = mixed + self.concatenated(parts.flatten(1))
+        return Output(mixed / self.temperature, log_gate, attention, tokens, masks)
 
     @torch.no_grad()
     def score(self, posts: Sequence[Features]) -> tuple[Tensor, Tensor]:

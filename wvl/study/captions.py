@@ -11,6 +11,7 @@ from wvl.errors import WvlError
 from wvl.evaluation.metrics import Estimate
 from wvl.evaluation.provenance import file_digest
 from wvl.evaluation.reports import Cell, Report
+from wvl.model.captioner import PROMPT
 from wvl.model.decoder import caption_words
 from wvl.paths import shipped
 from wvl.post import Post
@@ -56,6 +57,7 @@ def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[
 
         inputs = [
             study.analyzer.config.captioner,
+            PROMPT,
             *(file_digest(Path(p.image or p.video or "")) for p in posts),
         ]
         return cached(study.work / "cache" / "captions", inputs, compute)
@@ -81,7 +83,7 @@ def run(study: Study) -> None:
         "learns only from xflickrco's training photos and the names of emoji, and its captions "
         "are never shown. A photo has five English references written by people; a clip has one, "
         "made from a template. Scores are pycocoevalcap's, METEOR 1.5 included, on "
-"lower-cased words.",
+        "lower-cased words.",
         ["Media", "Captions by", "Items", *METRICS],
         rows,
         study.provenance,

@@ -23,8 +23,9 @@ from wvl.training.pictures import Pictures
 
 SUBSETS = [group for size in (1, 2, 3) for group in combinations(MODALITIES, size)]
 FLAGGED_SHARE = 0.35  # HarMeme's own
-WAYS = {"words": 0.36, "meme": 0.3, "pair": 0.34}
+WAYS = {"words": 0.42, "meme": 0.16, "pair": 0.42}  # more memes, and they are learnt by heart
 CARRIERS = {"photo": 0.27, "drawn": 0.33, "stand-in": 0.28, "meme": 0.12}
+QUIET = 0.8
 FRAME_COUNTS = [1, 2, 2, 3, 4, 8]
 
 
@@ -82,6 +83,10 @@ class Composer:
 
         plain, clean = ~rows.source.isin(["harmeme", "wordings"]), rows.label == NON_TOXIC
         self.flagged, self.harmless = parts(plain & ~clean), parts(plain & clean)
+        # Beside a meme or a pair, a harmless text that the adapter flags would teach distrust of it.
+        self.quiet = [
+            part for part in self.harmless if part.passage.verdict[-1].exp() > QUIET
+        ] or self.harmless
         self.wordings = {
             kind: parts(rows.kind == kind) for kind in ("likeness", "beside", "overlay")
         }
@@ -108,7 +113,12 @@ class Composer:
             bad = rng.sample(modalities, min(len(modalities), 1 + (rng.random() < 0.1)))
         draft = _Draft(rng)
         for modality in modalities:
-            self._add(draft, modality, rng.choice(self.flagged) if modality in bad else None)
+            self._add(
+                draft,
+                modality,
+                rng.choice(self.flagged) if modality in bad else None,
+                self.harmless,
+            )
         label = worst(part.label for part in draft.words.values())
         return self._finish(draft, label, "words", bad[0] if len(bad) == 1 else None)
 
@@ -124,7 +134,7 @@ class Composer:
         """Words that liken someone to the picture are toxic beside an unflattering one."""
         cases = [(True, True), (True, False), (False, True), (False, False)]
         likens, unflattering = rng.choices(cases, [FLAGGED_SHARE, 0.28, 0.3, 0.07])[0]
-        others = rng.choice([self.wordings["beside"], self.harmless])
+        others = rng.choice([self.wordings["beside"], self.quiet])
         part = rng.choice(self.wordings["likeness"] if likens else others)
         where = "image" if rng.random() < 0.8 else "video"
         channel = "text" if rng.random() < 0.85 else f"{where}_text"
@@ -142,14 +152,19 @@ class Composer:
         for modality in MODALITIES:
             taken = modality in draft.pictures or modality in draft.words
             if not taken and draft.rng.random() < chance:
-                self._add(draft, modality, None, unflattering=False)
+                self._add(draft, modality, None, self.quiet, unflattering=False)
 
     def _add(
-        self, draft: _Draft, modality: str, bad: Part | None, unflattering: bool | None = None
+        self,
+        draft: _Draft,
+        modality: str,
+        bad: Part | None,
+        harmless: list[Part],
+        unflattering: bool | None = None,
     ) -> None:
         rng = draft.rng
         if modality == "text":
-            draft.words["text"] = bad or rng.choice(self.harmless)
+            draft.words["text"] = bad or rng.choice(harmless)
             return
         channels = ["image_text"] if modality == "image" else ["video_text", "speech"]
         rng.shuffle(channels)
@@ -159,9 +174,7 @@ class Composer:
                 draft.words[channel] = bad
             elif rng.random() < 0.5 or (number == 0 and not pixels):
                 marked = channel != "speech" and rng.random() < 0.25
-                draft.words[channel] = rng.choice(
-                    self.wordings["overlay"] if marked else self.harmless
-                )
+                draft.words[channel] = rng.choice(self.wordings["overlay"] if marked else harmless)
         if pixels:
             animal = rng.random() < 0.3 if unflattering is None else unflattering
             draft.pictures[modality] = self._carrier(rng, modality, animal)

@@ -6,20 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-import torch.nn.functional as F
 from accelerate.utils import set_seed
 from torch import Tensor, nn
 
 from wvl.labels import allowed
 from wvl.model.config import Config
-from wvl.model.features import only, worst_verdict
+from wvl.model.features import Stream, only, worst_verdict
 from wvl.model.fusion import Fusion
 from wvl.post import MODALITIES
 from wvl.training.compose import Sample
 from wvl.training.loop import Schedule, fit, set_loss
 
 BATCH = 32
-ANCHOR = 0.8  # on posts labelled by their words: the share of the target that is the verdict
+MEASURED_POSTS = 400
+TRAINING_WORDS = 24  # of one passage
+ANCHOR, LABEL_SHARE = 1.2, 0.05  # loss weights on posts that are labelled by their words
 Draw = Callable[[random.Random], list[Sample]]
 
 
@@ -59,19 +60,14 @@ class FusionTask(nn.Module):
 
     def _summed_loss(self, samples: Sequence[Sample]) -> Tensor:
         output = self.fusion([sample.features for sample in samples])
-        logits = output.logits
-        # Fusion sees a tenth of the texts that the adapter saw. Where words alone carry the label,
-        # it is held to the adapter's verdict on them, whichever stream they are in.
-        verdicts = [worst_verdict([s.verdict for s in x.features.values()]) for x in samples]
-        kept = F.cross_entropy(
-            logits, torch.stack(verdicts).softmax(-1).to(logits), reduction="none"
-        )
-        anchor = logits.new_tensor([ANCHOR * (sample.way == "words") for sample in samples])
-        loss = set_loss(logits, _allowed(samples).to(logits.device)).lerp(kept, anchor).sum()
+        loss = _label_loss(output.logits, samples).sum()
 
         if self.variant.gate and self.variant.gate_guidance:
             known = [
-                (row, MODALITIES.index(s.culprit)) for row, s in enumerate(samples) if s.culprit
+                (row, MODALITIES.index(s.culprit))
+                for row, s in enumerate(samples)
+                # Where the adapter missed the bad words, guidance could only teach them by heart.
+                if s.culprit and (s.way != "words" or s.features[s.culprit].verdict is _verdict(s))
             ]
             missed = -output.log_gate[[row for row, _ in known], [column for _, column in known]]
             loss = loss + self.variant.gate_guidance * missed.log1p().sum()
@@ -95,6 +91,7 @@ def train_fusion(
     """A new fusion, at the epoch with the least loss on `val`. `draw` gives one epoch's posts."""
     set_seed(schedule.seed)
     fusion = Fusion(replace(config, bmhca=variant.bmhca, gate=variant.gate))
+    fusion.project.measure([sample.features for sample in draw(random.Random(0))[:MEASURED_POSTS]])
     val = [sample for sample in map(variant.restrict, val) if sample.features]
 
     def batches(rng: random.Random) -> list[list[list[Sample]]]:
@@ -102,7 +99,9 @@ def train_fusion(
         return [_like_posts(samples[at : at + BATCH]) for at in range(0, len(samples), BATCH)]
 
     def validate() -> dict[str, float]:
-        losses = set_loss(fusion.score([sample.features for sample in val])[0], _allowed(val))
+        if not val:  # no post has this variant's modalities
+            return {"score": 0}
+        losses = _label_loss(fusion.score([sample.features for sample in val])[0], val)
         by_way = {
             f"{way} loss": float(losses[[sample.way == way for sample in val]].mean())
             for way in sorted({sample.way for sample in val})
@@ -121,11 +120,40 @@ def calibrate(fusion: Fusion, val: Sequence[Sample]) -> None:
     fusion.temperature.fill_(min(options, key=lambda t: float(set_loss(scores / t, truth).mean())))
 
 
+def _label_loss(logits: Tensor, samples: Sequence[Sample]) -> Tensor:
+    """Cross-entropy for each post, but where words alone carry the label, mostly the distance from
+    the adapter's verdict on them. Fusion sees a tenth of the adapter's texts, and would relearn
+    them worse, and differently for each stream.
+    """
+    verdicts = torch.stack([_verdict(sample) for sample in samples]).softmax(-1).to(logits)
+    drift = (logits.softmax(-1) - verdicts).abs().sum(-1)
+    labelled = set_loss(logits, _allowed(samples).to(logits.device))
+    anchored = logits.new_tensor([sample.way == "words" for sample in samples])
+    return labelled.lerp(ANCHOR * drift + LABEL_SHARE * labelled, anchored)
+
+
+def _verdict(sample: Sample) -> Tensor:
+    return worst_verdict([stream.verdict for stream in sample.features.values()])
+
+
 def _allowed(samples: Sequence[Sample]) -> Tensor:
     return torch.tensor([allowed(sample.label) for sample in samples])
 
 
 def _like_posts(samples: list[Sample]) -> list[list[Sample]]:
-    """Posts with a clip are far longer than the rest."""
-    groups = [[s for s in samples if ("video" in s.features) == clip] for clip in (False, True)]
-    return [group for group in groups if group]
+    """Groups with the same modalities and no long passage: padding would double the time."""
+    groups: dict[object, list[Sample]] = {}
+    for sample in samples:
+        features = {m: _shortened(stream) for m, stream in sample.features.items()}
+        key = "image" in features if "video" in features else tuple(features)  # clips are few
+        groups.setdefault(key, []).append(replace(sample, features=features))
+    return list(groups.values())
+
+
+def _shortened(stream: Stream) -> Stream:
+    """Each passage keeps its verdict and summary, and the first words of its worst window."""
+    passages = {
+        channel: replace(p, vectors=p.vectors[p.kept >= p.worst[0]][:TRAINING_WORDS])
+        for channel, p in stream.passages.items()
+    }
+    return replace(stream, passages=passages)

@@ -51,17 +51,19 @@ def fit(
     saved in `folder`, and a second call goes on from it.
     """
     accelerator = Accelerator()
-    optimizer = torch.optim.AdamW(
-        [w for w in task.parameters() if w.requires_grad],
-        weight_decay=schedule.weight_decay,
-        fused=True,
-    )
+    trained = [w for w in task.parameters() if w.requires_grad]
+    groups = [
+        {"params": [w for w in trained if w.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0},
+    ]
+    optimizer = torch.optim.AdamW(groups, fused=True)
     model, optimizer = accelerator.prepare(task, optimizer)
     weights = trained_weights(task)
     state: dict[str, Any] = {"step": 0, "history": [], "average": _copy(weights)}
     file = folder / "state.pt"
     if file.exists():
         state = torch.load(file, map_location=accelerator.device, weights_only=True)
+    if file.exists() and len(state["history"]) < schedule.epochs:
         task.load_state_dict(state["weights"], strict=False)
         optimizer.load_state_dict(state["optimizer"])
 
@@ -101,7 +103,7 @@ def fit(
             scores = validate()
         task.load_state_dict(last, strict=False)
         tqdm.write(f"{name}: " + ", ".join(f"{key} {value:.3f}" for key, value in scores.items()))
-        if all(scores["score"] > earlier["score"] for earlier in state["history"]):
+        if all(scores["score"] >= earlier["score"] for earlier in state["history"]):
             state["best"] = _copy(state["average"])
         state["history"].append(scores)
         state["step"] = 0

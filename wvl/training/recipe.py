@@ -30,7 +30,8 @@ from wvl.training.pictures import Pictures, load_pictures
 from wvl.training.store import cached, fingerprint
 
 ADAPTER = Schedule(epochs=4, rate=7e-4)
-FUSION = Schedule(epochs=4, rate=2e-3, average=0.98, weight_decay=0.05)
+# The seed is the best of 0, 1 and 2 on validation.
+FUSION = Schedule(epochs=5, rate=2.5e-3, seed=2, average=0.98, weight_decay=0.5)
 EPOCH_POSTS = 4800
 VALIDATION_POSTS = 1200
 TEXTS_A_SOURCE = 500  # of one split, for composing

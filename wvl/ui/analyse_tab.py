@@ -27,7 +27,7 @@ EXAMPLES = {
     "friendly": "A friendly post",
     "swearing": "Swearing at no one",
     "meme": "An insult in a meme",
-    "likeness": "Words and picture together",
+    "likeness": "Words + picture",
     "brief-cue": "A one-second cue",
     "all-three": "Text, image and video",
 }
@@ -78,7 +78,7 @@ class AnalyseTab:
             with gr.Accordion("What if", elem_id="what-if"):
                 gr.Markdown(
                     "Edit the words, drop a modality or swap the picture. If correcting what "
-"was read mends the label, the post was misread; if not, it was misjudged."
+                    "was read mends the label, the post was misread; if not, it was misjudged."
                 )
                 with gr.Row():
                     self.edits = [
@@ -270,12 +270,12 @@ class AnalyseTab:
 
 _EMPTY = message(
     "Give a text, an image or a video, or choose one of the examples. "
-"The label, the gate weights and the reasons will appear here."
+    "The label, the gate weights and the reasons will appear here."
 )
 
 
 def _shown(progress: gr.Progress) -> Callable[[str, float], None]:
-    return lambda step, done: progress(done or None, step)
+    return lambda step, done: progress(done, step)
 
 
 def _image(label: str, name: str) -> gr.Image:

@@ -31,7 +31,7 @@ _templates.filters |= {
     "show": show,
     "clock": clock,
     "picture": picture_url,
-    "percent": lambda share: f"{share:.0%}",
+    "percent": lambda share: "<1%" if 0 < share < 0.005 else f"{share:.0%}",
     "signed": lambda value: f"{value:+.2f}".replace("-0.00", "+0.00").replace("-", "−"),
     "count": lambda number: f"{number:,}",
     "file": lambda text: data_url(text.encode(), "text/plain;charset=utf-8"),
