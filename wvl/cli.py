@@ -214,10 +214,11 @@ def get(
 ) -> None:
     """Download the public data sets, for training and for browsing their failures."""
     from wvl.data import download
+    from wvl.data.sources import OPTIONAL_SOURCES
 
     data, known = (
         home() / "data",
-        [*download.FILES, *(sorted(download.OPTIONAL_SOURCES) if origin else [])],
+        [*download.FILES, *(sorted(OPTIONAL_SOURCES) if origin else [])],
     )
     if unknown := set(sources or []) - set(known):
         raise InputError(f"There is no data set {unknown.pop()}. There are: {', '.join(known)}.")

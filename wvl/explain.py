@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from math import factorial
+from statistics import median
 
 import numpy as np
 import torch
@@ -59,7 +60,10 @@ def explain(
         )
 
     focused, offsets = _focus(reading, features)
-    words = measure(focused, list(_without_words(focused, offsets)))
+    removed, alone = (
+        measure(focused, list(_word_trials(focused, offsets, only_it))) for only_it in (False, True)
+    )
+    words = _word_effects(removed, alone)
     return Explanation(
         label=label,
         baseline=baseline,
@@ -116,10 +120,25 @@ def _focus(reading: Reading, features: Features) -> tuple[Reading, dict[str, int
     return replace(reading, scripts=scripts), offsets
 
 
-def _without_words(reading: Reading, offsets: dict[str, int]) -> Iterator[Trial]:
+def _word_effects(removed: Sequence[Effect], alone: Sequence[Effect]) -> tuple[Effect, ...]:
+    """The mean of what is lost without a word, and what it gives alone over its passage's median.
+
+    Removal by itself scores each of two insults near 0, since the other keeps the label.
+    """
+    channels = {effect.channel for effect in alone}
+    usual = {c: median(effect.score for effect in alone if effect.channel == c) for c in channels}
+    return tuple(
+        replace(word, score=(word.score + usual[word.channel] - single.score) / 2)
+        for word, single in zip(removed, alone, strict=True)
+    )
+
+
+def _word_trials(reading: Reading, offsets: dict[str, int], alone: bool) -> Iterator[Trial]:
+    """For each word, the post with its passage lacking it, or else holding it alone."""
     for channel, script in reading.scripts.items():
         for at, word in enumerate(script.words):
-            rest = replace(script, words=script.words[:at] + script.words[at + 1 :])
+            others = script.words[:at] + script.words[at + 1 :]
+            rest = replace(script, words=(word,) if alone else others)
             yield (
                 Effect(
                     CHANNELS[channel],

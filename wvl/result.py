@@ -58,7 +58,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Effect:
-    """By how much the label's log-odds fall when this word, region or moment is taken out."""
+    """What a word, region or moment adds to the label's log-odds. See `wvl.explain`."""
 
     modality: str
     text: str

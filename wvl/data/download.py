@@ -30,7 +30,7 @@ def fetch_text(source: str, data: Path) -> None:
 
 def fetch_images(source: str, data: Path) -> list[str]:
     """Download a data set's pictures, if it has any. Returns the reasons why some were missed."""
-    folder, wanted = data / source, {}
+    folder, wanted = data / source, dict[str, str]()
     if source == "harmeme":
         root = FILES[source][0]["address"].partition("annotations/")[0]
         for file in FILES[source]:

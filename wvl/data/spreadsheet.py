@@ -11,7 +11,7 @@ _GUARDED = r"^'(?='*[=+\-@\t\r])"
 def to_csv(table: pd.DataFrame, digits: int = 6) -> str:
     guarded = table.replace(_RISKY, "'", regex=True)
     guarded.columns = pd.Index(table.columns.astype(str).str.replace(_RISKY, "'", regex=True))
-    return guarded.round(digits).to_csv(index=False, lineterminator="\r\n")
+    return str(guarded.round(digits).to_csv(index=False, lineterminator="\r\n"))
 
 
 def write_csv(path: Path, table: pd.DataFrame, digits: int = 6) -> None:

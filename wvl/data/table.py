@@ -54,7 +54,7 @@ def read_table(
         table[column] = [str(folder / f.replace("\\", "/")) if f else "" for f in table[column]]
     if "label" in table:
         own = {key.strip().lower(): value for key, value in (label_map or {}).items()}
-        table["label"] = table.label.map(lambda text: parse_label(own.get(text.lower(), text)))
+        table["label"] = table.label.map(lambda text: parse_label(own.get(text.lower()) or text))
     numbers = pd.Series([str(row + 1) for row in table.index], dtype=str)
     table["id"] = table.id.where(table.id != "", numbers) if "id" in table else numbers
     return table

@@ -56,7 +56,7 @@ def ablate(
         )
 
     rows = retrained[FULL][0]
-    reports = []
+    reports: list[Report] = []
     for source in rows.source.unique() if "source" in rows else [""]:
         chosen = (rows.source == source).to_numpy() if source else np.ones(len(rows), bool)
         for kind, results, how in [

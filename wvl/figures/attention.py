@@ -17,8 +17,7 @@ def attention_figure(result: Result, direction: tuple[str, str]) -> str:
         [at for at, token in enumerate(tokens) if token.kind != "special"] or [0]
         for tokens in (found.queries, found.keys)
     )
-    pictures = {"image": [result.read.picture], "video": list(result.read.frames)}.get(answers, [])
-    pictures = [picture for picture in pictures if picture is not None]
+    pictures = result.read.pictures(answers)
     patches = [at for at, token in enumerate(found.keys) if token.kind == "patch"]
     shades = LinearSegmentedColormap.from_list("", [COLOURS[answers] + "00", COLOURS[answers]])
     with figure(12 if pictures else 7, 3.2 * len(found.weights)) as plot:

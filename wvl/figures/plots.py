@@ -63,8 +63,9 @@ def differences(report: Report) -> str:
         axes = plot.add_subplot(xlabel=f"{report.columns[-1]}, against the full model")
         axes.axvline(0, color="#999999", linewidth=0.7)
         for place, (_, estimate) in enumerate(rows):
-            axes.plot([estimate.low, estimate.high], [place, place], color="#888888", linewidth=2)
-            axes.plot([estimate.value], [place], "o", color="#888888")
+            value, *ends = np.array([estimate.value, estimate.low, estimate.high], float)
+            axes.plot(ends, [place, place], color="#888888", linewidth=2)
+            axes.plot([value], [place], "o", color="#888888")
         axes.set_yticks(range(len(rows)), [name for name, _ in rows])
         axes.invert_yaxis()
         return to_svg(plot)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
+from typing import Any, Literal
 
 import matplotlib
 import numpy as np
@@ -28,7 +29,7 @@ COLOURS |= {
     "not toxic": COLOURS["non-toxic"],
 }
 _INK = "#010101"  # becomes the page's text colour, light or dark
-_STYLE = {
+_STYLE: Any = {
     **dict.fromkeys(
         ["text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"], _INK
     ),
@@ -43,7 +44,7 @@ _drawing = RLock()  # matplotlib's settings are shared by all threads
 
 
 @contextmanager
-def figure(width: float, height: float, layout: str | None = "constrained") -> Iterator[Figure]:
+def figure(width: float, height: float, layout: Literal["constrained"] | None = "constrained") -> Iterator[Figure]:
     """A figure of so many inches. Call `to_svg` inside the block."""
     with _drawing, matplotlib.rc_context(_STYLE):
         yield Figure((width, height), layout=layout)

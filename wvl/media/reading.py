@@ -72,6 +72,11 @@ class Reading:
         present = {CHANNELS[channel] for channel in self.scripts}
         return [modality for modality in MODALITIES if modality in present]
 
+    def pictures(self, modality: str) -> tuple[NDArray[np.uint8], ...]:
+        if modality == "image" and self.picture is not None:
+            return (self.picture,)
+        return self.frames if modality == "video" else ()
+
     def written(self, channel: str) -> str:
         return self.scripts[channel].text if channel in self.scripts else ""
 

@@ -50,7 +50,7 @@ class Word:
 
 def split_words(text: str) -> list[Word]:
     """The words of a text, cleaned."""
-    words = []
+    words: list[Word] = []
     for match in _PIECES.finditer(text):
         if match["word"]:
             joined = match["word"].replace(match["gap"], "") if match["gap"] else match["word"]

@@ -115,7 +115,7 @@ class _Sampler:
 
     def chosen(self, seconds: float) -> list[tuple[float, VideoFrame]]:
         times = np.array([time for time, _ in self.kept])
-        wanted = (np.arange(FRAMES) + 0.5) * seconds / FRAMES if self.kept else []
+        wanted = [(place + 0.5) * seconds / FRAMES for place in range(FRAMES) if self.kept]
         return [self.kept[i] for i in sorted({int(abs(times - at).argmin()) for at in wanted})]
 
 

@@ -102,8 +102,11 @@ class Fusion(nn.Module):
         streams = collate(posts, self.temperature.device)
         masks = {m: stream.mask for m, stream in streams.items()}
         tokens = {m: self.project(stream) for m, stream in streams.items()}
-        attended, attention = self.bmhca(tokens, masks, heads_on) if self.bmhca else ({}, {})
-        tokens = {m: self.norms[m](x + attended.get(m, 0)) for m, x in tokens.items()}
+        attention: dict[Direction, Tensor] = {}
+        if self.bmhca:
+            attended, attention = self.bmhca(tokens, masks, heads_on)
+            tokens = {m: x + attended[m] for m, x in tokens.items()}
+        tokens = {m: self.norms[m](x) for m, x in tokens.items()}
 
         shape = (len(posts), len(MODALITIES))
         logits = self.temperature.new_zeros(*shape, len(LABELS))

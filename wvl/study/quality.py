@@ -82,17 +82,8 @@ def run(study: Study) -> None:
 
     for name, (predictions, signals) in scored.items():
         manifest = Manifest(RUNS[name][0], study.provenance, RUNS[name][1], "source" in predictions)
-        own = None if manifest.public else posts[name].copy()
-        for column in {"image", "video"} & set([] if own is None else own):
-            own[column] = [f and f"../../examples/media/{Path(f).name}" for f in own[column]]
-        save(
-            study.out / name,
-            manifest,
-            predictions,
-            own,
-            None if manifest.public else signals,
-            tfidf[name],
-        )
+        beside = (None, None) if manifest.public else (_relative(posts[name]), signals)
+        save(study.out / name, manifest, predictions, *beside, tfidf[name])
 
     rows: list[list[Cell]] = []
     for title, name, source, task, metric in HEADLINES:
@@ -117,6 +108,17 @@ def run(study: Study) -> None:
     ).save(study.out, "quality")
     _cross_dataset(study)
     _behaviour(study)
+
+
+def _relative(posts: pd.DataFrame) -> pd.DataFrame:
+    """Media paths from the run's folder, which hold in a checkout and in a wheel."""
+    return posts.assign(
+        **{
+            column: [file and f"../../examples/media/{Path(file).name}" for file in posts[column]]
+            for column in ("image", "video")
+            if column in posts
+        }
+    )
 
 
 def _cross_dataset(study: Study) -> None:

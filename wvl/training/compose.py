@@ -83,7 +83,7 @@ class Composer:
 
         plain, clean = ~rows.source.isin(["harmeme", "wordings"]), rows.label == NON_TOXIC
         self.flagged, self.harmless = parts(plain & ~clean), parts(plain & clean)
-        # Beside a meme or a pair, a harmless text that the adapter flags would teach distrust of it.
+        # Beside a meme or a pair, a harmless text that the adapter flags would teach distrust.
         self.quiet = [
             part for part in self.harmless if part.passage.verdict[-1].exp() > QUIET
         ] or self.harmless

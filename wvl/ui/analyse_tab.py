@@ -278,9 +278,9 @@ def _shown(progress: gr.Progress) -> Callable[[str, float], None]:
     return lambda step, done: progress(done, step)
 
 
-def _image(label: str, name: str) -> gr.Image:
+def _image(label: str, name: str) -> Any:
     """Hands over the uploaded file as it is. Gradio would open it first, and fail on a bad one."""
-    image = gr.Image(
+    image: Any = gr.Image(
         label=label,
         type="filepath",
         image_mode=None,
@@ -290,5 +290,5 @@ def _image(label: str, name: str) -> gr.Image:
         buttons=[],
         elem_id=name,
     )
-    image.preprocess = lambda payload: payload and payload.path  # type: ignore[method-assign]
+    image.preprocess = lambda payload: payload and payload.path
     return image

@@ -50,13 +50,11 @@ def attention(result: Result, why: Explanation) -> str:
 
 def attention_data(result: Result, why: Explanation) -> dict[str, Any]:
     """All that attention.js needs. A weight travels as one byte, its square root's."""
-    reading = result.read
-    pictures = {"image": [reading.picture], "video": list(reading.frames)}
     return {
         "streams": {
             asks: {
                 "tokens": [asdict(token) for token in found.queries],
-                "pictures": [picture_url(p) for p in pictures.get(asks, []) if p is not None],
+                "pictures": [picture_url(picture) for picture in result.read.pictures(asks)],
             }
             for (asks, _), found in result.attention.items()
         },

@@ -110,5 +110,5 @@ def _add_endpoint(worker: Worker) -> None:
             raise toast(error) from error
 
     inputs = [gr.Textbox(visible=False), gr.File(visible=False), gr.File(visible=False)]
-    options = MODEL | {"api_visibility": "public", "api_name": "analyze"}
+    options: dict[str, Any] = MODEL | {"api_visibility": "public", "api_name": "analyze"}
     gr.Button(visible=False).click(analyze, inputs, gr.JSON(visible=False), **options)

@@ -215,7 +215,7 @@ class Explorer:
         return links
 
     def _with_media(self, table: pd.DataFrame) -> dict[Any, dict[Any, Any]]:
-        records = table.to_dict("index")
+        records: dict[Any, dict[Any, Any]] = table.to_dict("index")
         for post in records.values():
             post["picture"] = post["clip"] = post["missing"] = ""
             try:

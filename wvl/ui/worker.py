@@ -42,10 +42,11 @@ class Worker:
         self, job: Callable[[Analyzer, Progress], Answer], show: Progress | None = None
     ) -> Answer:
         """Run the job in its turn, showing meanwhile what it does and what is being downloaded."""
-        state = ["Waiting for an earlier post", 0.0]
+        state = ("Waiting for an earlier post", 0.0)
 
         def report(step: str, done: float) -> None:
-            state[:] = step, done
+            nonlocal state
+            state = step, done
 
         def start() -> Answer:
             report("Loading the model", 0)
@@ -55,7 +56,7 @@ class Worker:
         while not wait([answer], POLL_SECONDS).done:
             step, done = ("Loading the model", 0) if self._loading else state
             if show:
-                show(_download() or str(step), float(done))
+                show(_download() or step, done)
         return answer.result()
 
 
