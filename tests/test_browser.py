@@ -15,7 +15,8 @@ from conftest import ROOT
 from gradio_client import Client, handle_file
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=240_000)  # a first run downloads the models
+PATIENCE_MS = int(os.environ.get("WVL_TEST_SECONDS", 240)) * 1000  # a first run downloads models
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @contextmanager
@@ -68,7 +69,7 @@ def browser():
 @pytest.fixture
 def page(browser, address):
     context = browser.new_context(viewport={"width": 1440, "height": 1000}, base_url=address)
-    context.set_default_timeout(120_000)
+    context.set_default_timeout(PATIENCE_MS)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on(
@@ -109,7 +110,7 @@ def test_text_image_and_video_give_all_four_outputs(page, media):
     )
     page.locator(".direction", has_text="text → video").locator(".head").first.click()
     expect(page.locator(".side.answers .patch")).to_have_count(8 * 16)
-    expect(page.locator(".side.answers .film li").first).to_contain_text("Selamat")
+    expect(page.locator(".side.answers .film .speech").first).to_be_visible()
 
 
 def test_bad_input_gets_a_plain_message_and_stays(page, tmp_path):

@@ -161,3 +161,7 @@ def test_phone_video_is_turned_and_mirrored(tmp_path, degrees, mirrored):
     shown = shown.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirrored else shown
     (frame,) = frames_of(write_clip(tmp_path / "a.mp4", [stored], turn=(degrees, mirrored))).frames
     assert abs(frame.astype(float) - np.asarray(shown)).mean() < 2
+
+
+def test_labels_on_bottles_are_not_read_as_words(read, public_data):
+    assert read(video=public_data / "clips" / "bottle-detection.mp4").video_text == ""

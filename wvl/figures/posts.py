@@ -42,9 +42,14 @@ def posts_figure(table: pd.DataFrame) -> str:
         ]
         for _, post in table.iterrows()
     ]
-    with figure(sum(COLUMNS.values()), 0.3 + 1.5 * len(rows)) as plot:
+    heights = [_height(row) for row in rows]
+    with figure(sum(COLUMNS.values()), 0.3 + sum(heights)) as plot:
         grid = plot.subplots(
-            len(rows), len(COLUMNS), squeeze=False, width_ratios=list(COLUMNS.values())
+            len(rows),
+            len(COLUMNS),
+            squeeze=False,
+            width_ratios=list(COLUMNS.values()),
+            height_ratios=heights,
         )
         for number, row in enumerate(rows):
             for axes, cell, (title, inches) in zip(grid[number], row, COLUMNS.items(), strict=True):
@@ -60,6 +65,11 @@ def posts_figure(table: pd.DataFrame) -> str:
                     axes.imshow(cell, interpolation="none")
                     axes.set_anchor("NW")
         return to_svg(plot)
+
+
+def _height(row: list[str | Pixels]) -> float:
+    """In inches."""
+    return 0.6 if all(isinstance(cell, str) and len(cell) < 80 for cell in row) else 1.5
 
 
 def _middle_frame(path: Path) -> Pixels | str:

@@ -44,7 +44,9 @@ _drawing = RLock()  # matplotlib's settings are shared by all threads
 
 
 @contextmanager
-def figure(width: float, height: float, layout: Literal["constrained"] | None = "constrained") -> Iterator[Figure]:
+def figure(
+    width: float, height: float, layout: Literal["constrained"] | None = "constrained"
+) -> Iterator[Figure]:
     """A figure of so many inches. Call `to_svg` inside the block."""
     with _drawing, matplotlib.rc_context(_STYLE):
         yield Figure((width, height), layout=layout)

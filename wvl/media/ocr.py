@@ -15,6 +15,8 @@ PICTURE_SEARCH_SIDE = 960  # text is found on a copy this large, and read from t
 FRAME_SEARCH_SIDE = 512
 TILE_ASPECT = 2.4  # a picture longer than this is searched in overlapping tiles
 MIN_CONFIDENCE = 0.6
+# Textures and logos are read as a few doubtful letters, which the text encoder can take for abuse.
+FRAGMENT_LETTERS, FRAGMENT_CONFIDENCE = 3, 0.9
 SAME_LINE = 0.92  # similarity of two readings of one line
 BRIEF_SECONDS = 1.2
 UNCHANGED = 40  # grey levels by which no pixel of a thumbnail differs
@@ -83,7 +85,9 @@ class Ocr:
             if _alike(thumbnail, known):
                 return text
         result = _engine().recognize_txt([np.ascontiguousarray(crop[..., ::-1])])
-        text = str(result.txts[0]).strip() if result.scores[0] >= MIN_CONFIDENCE else ""
+        text = str(result.txts[0]).strip()
+        needed = MIN_CONFIDENCE if len(_letters(text)) > FRAGMENT_LETTERS else FRAGMENT_CONFIDENCE
+        text = text if _letters(text) and result.scores[0] >= needed else ""
         self._known = [(thumbnail, text), *self._known[:63]]
         return text
 

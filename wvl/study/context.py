@@ -11,7 +11,7 @@ from tqdm import tqdm
 from wvl.analyzer import Analyzer
 from wvl.data.corpus import load_corpus
 from wvl.evaluation.provenance import Provenance, file_digest, folder_digest
-from wvl.paths import shipped
+from wvl.paths import PACKAGE, shipped
 from wvl.post import READ_CHANNELS, Post
 from wvl.training.recipe import Material
 from wvl.training.store import cached
@@ -52,6 +52,7 @@ class Study:
             return [{c: reading.written(c) for c in READ_CHANNELS} for reading in readings]
 
         files = [Path(f) for post in posts for f in (post.image, post.video) if f]
-        inputs = [self.analyzer.config.speech_model, *map(file_digest, files)]
+        code = folder_digest(PACKAGE / "media", "*.py")
+        inputs = [self.analyzer.config.speech_model, code, *map(file_digest, files)]
         words = cached(self.work / "cache" / name, inputs, read)
         return [replace(post, **found) for post, found in zip(posts, words, strict=True)]

@@ -119,13 +119,13 @@ def _attribution(study: Study) -> list[list[Cell]]:
             values = shapley_values(subsets, TOXIC, fusion.config.class_prior[0])
             gate = MODALITIES[int(fusion.score([sample.features])[1].argmax())]
             named = max(values, key=values.__getitem__)
-            rows.append(
-                (named == sample.culprit, gate == sample.culprit, subsets[-1].label == TOXIC)
-            )
+            alone = {s.modalities[0]: s.label for s in subsets if len(s.modalities) == 1}
+            known = [m for m, label in alone.items() if label == TOXIC] == [sample.culprit]
+            rows.append((named == sample.culprit, gate == sample.culprit, known))
     table = np.array(rows)
     return [
         [f"{name} names the toxic part{which}", len(part), share(part[:, column])]
-        for which, part in [("", table), (", of posts called toxic", table[table[:, 2]])]
+        for which, part in [("", table), (", where it alone is called toxic", table[table[:, 2]])]
         for column, name in enumerate(["Largest Shapley value", "Largest gate weight"])
     ]
 

@@ -49,7 +49,7 @@ def ablation_experiment(study: Study) -> Experiment:
 
 def run_ablation(study: Study) -> None:
     note = (
-        "Test-split posts. `composed` (all three modalities) and `pairs` (words beside a picture) "
+        "Test-split posts. The sets composed (all three modalities) and pairs (words beside a picture) "
         "are synthetic; the other sources are real, with one modality each."
     )
     manifest = Manifest("Ablation", study.provenance, note, public=True)

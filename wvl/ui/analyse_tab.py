@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,10 +36,17 @@ EXAMPLES = {
 Updates = dict[Any, Any]
 
 
+@dataclass
+class Showing:
+    """The post whose label is on a visitor's page. Late answers about another post are dropped."""
+
+    post: Post | None = None
+
+
 class AnalyseTab:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        self.post = gr.State()  # the post whose results are showing
+        self.showing = gr.State(Showing())
         with gr.Row():
             with gr.Column(scale=5, min_width=320):
                 self.text = gr.Textbox(
@@ -105,7 +114,6 @@ class AnalyseTab:
         self.inputs = [self.text, self.image, self.video, *self.words]
         self.later = [self.reading, self.effects, self.attention, self.comparison]
         self.outputs = [
-            self.post,
             self.verdict,
             self.bench,
             self.files,
@@ -124,8 +132,8 @@ class AnalyseTab:
                 ).success
             )
         clear.click(
-            lambda: self.fill(Post()) | self._reset(_EMPTY),
-            None,
+            self._clear,
+            self.showing,
             [*self.inputs, self.given, *self.outputs],
             **INSTANT,
         )
@@ -135,18 +143,25 @@ class AnalyseTab:
             [self.video.upload, self.video.clear], lambda: ("", ""), None, self.words[1:], **INSTANT
         )
         compare.click(
-            self._compare, [self.post, self.kept, self.swap, *self.edits], self.comparison, **MODEL
+            self._compare,
+            [self.showing, self.kept, self.swap, *self.edits],
+            self.comparison,
+            **MODEL,
         )
-        export.click(self._export, self.post, self.files, **MODEL)
+        export.click(self._export, self.showing, self.files, **MODEL)
 
     def analyse_on(self, event: Callable[..., Dependency]) -> None:
         """Have an event analyse what the inputs hold."""
         labelled = event(
-            self._label, self.inputs, self.outputs, show_progress_on=self.verdict, **MODEL
+            self._label,
+            [self.showing, *self.inputs],
+            self.outputs,
+            show_progress_on=self.verdict,
+            **MODEL,
         )
         explained = labelled.success(
             self._explain,
-            self.post,
+            self.showing,
             [self.effects, self.attention],
             show_progress="hidden",
             trigger_mode="always_last",
@@ -154,7 +169,7 @@ class AnalyseTab:
         )
         explained.then(
             self._caption,
-            self.post,
+            self.showing,
             self.reading,
             trigger_mode="always_last",
             show_progress="minimal",
@@ -173,16 +188,17 @@ class AnalyseTab:
             self.given: gr.Accordion(open=any(words))
         }
 
+    def _clear(self, showing: Showing) -> Updates:
+        showing.post = None
+        return self.fill(Post()) | self._reset(_EMPTY)
+
     def _reset(self, verdict: str) -> Updates:
         hidden = {self.bench: gr.Column(visible=False), self.files: gr.File(None, visible=False)}
-        return (
-            dict.fromkeys(self.later, "")
-            | hidden
-            | {self.post: None, self.swap: None, self.verdict: verdict}
-        )
+        return dict.fromkeys(self.later, "") | hidden | {self.swap: None, self.verdict: verdict}
 
     def _label(
         self,
+        showing: Showing,
         text: str,
         image: str | None,
         video: str | None,
@@ -197,12 +213,14 @@ class AnalyseTab:
             video,
             *(words if (words or "").strip() else None for words in (printed, shown, spoken)),
         )
+        showing.post = None
         try:
             result, captioner = self.worker.ask(
                 lambda a, report: (a.analyze(post, report), a.config.captioner), _shown(progress)
             )
         except WvlError as error:
             return self._reset(message(str(error), error=True))
+        showing.post = post
         present = result.read.modalities
         return (
             self._reset(views.verdict(result))
@@ -211,7 +229,6 @@ class AnalyseTab:
                 for box, channel in zip(self.edits, CHANNELS, strict=True)
             }
             | {
-                self.post: post,
                 self.reading: views.words_and_captions(result.read, None, captioner),
                 self.effects: message("Measuring the effects…"),
                 self.kept: gr.CheckboxGroup(choices=present, value=present),
@@ -219,24 +236,29 @@ class AnalyseTab:
             }
         )
 
-    def _explain(self, post: Post | None) -> tuple[str, str]:
-        if post is None:
-            return "", ""
+    def _explain(self, showing: Showing) -> Any:
+        if (post := showing.post) is None:
+            return gr.skip()
         result, why = self.worker.ask(lambda a, _: (a.analyze(post), a.explain(post)))
+        if showing.post is not post:
+            return gr.skip()
         return views.effects(result, why), views.attention(result, why)
 
-    def _caption(self, post: Post | None, progress: gr.Progress = gr.Progress()) -> str:
-        if post is None:
-            return ""
+    def _caption(self, showing: Showing, progress: gr.Progress = gr.Progress()) -> Any:
+        if (post := showing.post) is None:
+            return gr.skip()
         reading, captioner = self.worker.ask(lambda a, _: (a.reader.read(post), a.config.captioner))
+        captions, problem = {}, ""
         try:
             captions = self.worker.ask(lambda a, report: a.caption(post, report), _shown(progress))
         except WvlError as error:
-            return views.words_and_captions(reading, {}, captioner, str(error))
-        return views.words_and_captions(reading, captions, captioner)
+            problem = str(error)
+        if showing.post is not post:
+            return gr.skip()
+        return views.words_and_captions(reading, captions, captioner, problem)
 
-    def _compare(self, post: Post | None, kept: list[str], swap: str | None, *words: str) -> str:
-        if post is None:
+    def _compare(self, showing: Showing, kept: list[str], swap: str | None, *words: str) -> str:
+        if (post := showing.post) is None:
             return ""
         try:
             before: Result = self.worker.ask(lambda a, _: a.analyze(post))
@@ -251,8 +273,8 @@ class AnalyseTab:
             return message(str(error), error=True)
         return views.comparison(before, after)
 
-    def _export(self, post: Post | None) -> gr.File:
-        if post is None:
+    def _export(self, showing: Showing) -> gr.File:
+        if (post := showing.post) is None:
             return gr.File(visible=False)
         try:
             parts = self.worker.ask(
@@ -278,9 +300,22 @@ def _shown(progress: gr.Progress) -> Callable[[str, float], None]:
     return lambda step, done: progress(done, step)
 
 
+# Hands over the uploaded file as it is: gr.Image would open it first, and fail on a bad one. Made
+# this way, since for a class statement Gradio writes a .pyi file beside this one.
+_RawImage: Any = ABCMeta.__new__(
+    type(gr.Image),
+    "RawImage",
+    (gr.Image,),
+    {
+        "__module__": __name__,
+        "is_template": True,
+        "preprocess": lambda _, payload: payload and payload.path,
+    },
+)
+
+
 def _image(label: str, name: str) -> Any:
-    """Hands over the uploaded file as it is. Gradio would open it first, and fail on a bad one."""
-    image: Any = gr.Image(
+    return _RawImage(
         label=label,
         type="filepath",
         image_mode=None,
@@ -290,5 +325,3 @@ def _image(label: str, name: str) -> Any:
         buttons=[],
         elem_id=name,
     )
-    image.preprocess = lambda payload: payload and payload.path
-    return image

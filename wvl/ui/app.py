@@ -16,7 +16,7 @@ from wvl.post import Post
 from wvl.ui.analyse_tab import AnalyseTab
 from wvl.ui.explorer_tabs import ExplorerTabs, Visit
 from wvl.ui.html import render, static, stylesheet
-from wvl.ui.panel import INSTANT, MODEL, panel, toast
+from wvl.ui.panel import BROWSE, MODEL, panel, toast
 from wvl.ui.worker import Worker
 
 HOUR = 3600
@@ -91,9 +91,9 @@ def _link_tabs(app: gr.Blocks, tabs: gr.Tabs, analyse: AnalyseTab, explorer: Exp
         clicked,
         [explorer.visit, opened],
         outputs,
-        **INSTANT,
+        **BROWSE,
     )
-    app.load(pasted, [explorer.visit, opened], outputs, **INSTANT)
+    app.load(pasted, [explorer.visit, opened], outputs, **BROWSE)
     analyse.analyse_on(opened.change)
 
 

@@ -16,7 +16,7 @@ from wvl.media.video import check_clip
 from wvl.post import CHANNELS, READ_CHANNELS, Post
 from wvl.ui.explorer_views import Explorer
 from wvl.ui.html import message, render
-from wvl.ui.panel import panel, toast
+from wvl.ui.panel import BROWSE, panel, toast
 
 TABS = {
     "matrix": "Confusion matrix",
@@ -24,13 +24,6 @@ TABS = {
     "coding": "Coding errors",
     "ablations": "Ablations",
     "tables": "Tables",
-}
-BROWSE: dict[str, Any] = {
-    "api_visibility": "private",
-    "concurrency_id": "browse",
-    "concurrency_limit": 8,
-    "show_progress": "minimal",
-    "trigger_mode": "always_last",
 }
 Updates = dict[Any, Any]
 
@@ -47,13 +40,13 @@ class ExplorerTabs:
     def __init__(self, library: Library, tabs: gr.Tabs, shared: bool) -> None:
         """Where the app is `shared`, notes stay with the visitor and are never written to disk."""
         self.library, self.tabs, self.shared = library, tabs, shared
-        self.visit = gr.State(Visit())
         self.pages, headers = {}, {}
         for view, title in TABS.items():
             with gr.Tab(title, id=view) as headers[view]:
                 self.pages[view] = panel(view, message("Loading…"))
                 if view == "coding":
                     self.tags = panel("tags")
+                    self.visit = gr.State(Visit())  # directly under Tabs, it would count as a tab
         self.outputs = [tabs, self.tags, *self.pages.values()]
         for view, page in self.pages.items():
             headers[view].select(

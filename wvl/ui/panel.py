@@ -13,6 +13,13 @@ MODEL: dict[str, Any] = {
     "concurrency_limit": 8,
     "api_visibility": "private",
 }
+BROWSE: dict[str, Any] = {
+    "api_visibility": "private",
+    "concurrency_id": "browse",
+    "concurrency_limit": 8,
+    "show_progress": "minimal",
+    "trigger_mode": "always_last",
+}
 INSTANT: dict[str, Any] = {"queue": False, "api_visibility": "private", "show_progress": "hidden"}
 
 
