@@ -210,6 +210,13 @@ def test_evaluate_writes_a_folder_that_the_app_opens(wvl, analyzer, labelled, tm
     assert run.manifest.provenance.checkpoint_sha256 == analyzer.checkpoint.sha256
 
 
+def test_evaluate_says_when_no_post_could_be_read(wvl, tmp_path):
+    (tmp_path / "a.csv").write_text("image,label\nabsent.png,toxic\n")
+    printed = wvl("evaluate", tmp_path / "a.csv", "--out", tmp_path / "out")
+    assert "undefined" in printed
+    assert "Failed: 1" in printed
+
+
 def test_crossval_and_ablate_run_on_a_users_table(wvl, labelled, tmp_path):
     from wvl.explore.library import Library
 

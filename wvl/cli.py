@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import shlex
 import sys
@@ -233,6 +234,8 @@ def get(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # OCR can read letters that a console lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(arguments, prog_name="wvl")
     except (WvlError, PermissionError, NotADirectoryError, FileExistsError) as error:

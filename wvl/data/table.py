@@ -15,7 +15,7 @@ from wvl.labels import LABELS
 from wvl.post import CHANNELS, Post
 
 CONTENT = ["image", "video", *CHANNELS]
-KNOWN = ["id", *CONTENT, "label", "split", "group", "image_caption", "video_caption"]
+KNOWN = ["id", *CONTENT, "label", "split", "group", "source", "image_caption", "video_caption"]
 _COLUMN_NAMES = {name: name for name in KNOWN} | {"teks": "text", "gambar": "image"}
 _LABEL_NAMES = {label.replace("-", ""): label for label in LABELS} | {
     "toksik": "toxic",
@@ -47,7 +47,7 @@ def read_table(
     except (OSError, ValueError, LookupError, BadZipFile, csv.Error) as error:
         raise InputError(f"{path} could not be read as a table: {error}") from error
     table = _under_header(path, rows, names, text_column)
-    for column in {"id", "image", "video", "label", "split", "group"} & set(table):
+    for column in set(table) - set(CHANNELS):
         table[column] = table[column].str.strip()
     for column in {"image", "video"} & set(table):
         folder = path.absolute().parent

@@ -127,8 +127,8 @@ def run(study: Study) -> None:
         "Ibrohim test tweets, drawn or spoken by espeak-ng, then read by the real OCR and Whisper. "
         "Photos are xflickrco's test split; clips are two benign sample videos, and slide shows "
         "of those photos. The last row pairs held-out wordings with held-out emoji and photos; "
-        "words or picture alone can reach 0.667 there. One of the sample videos showed up a fault in "
-        "reading, since mended, so the row on harmless clips is not a blind test.",
+        "words or picture alone can reach 0.667 there. One of the sample videos showed up a fault "
+        "in reading, since mended, so the row on harmless clips is not a blind test.",
         ["Check", "Posts", "Share"],
         rows,
         study.provenance,

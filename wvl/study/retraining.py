@@ -49,8 +49,8 @@ def ablation_experiment(study: Study) -> Experiment:
 
 def run_ablation(study: Study) -> None:
     note = (
-        "Test-split posts. The sets composed (all three modalities) and pairs (words beside a picture) "
-        "are synthetic; the other sources are real, with one modality each."
+        "Test-split posts. The sets composed (all three modalities) and pairs (words beside a "
+        "picture) are synthetic; the other sources are real, with one modality each."
     )
     manifest = Manifest("Ablation", study.provenance, note, public=True)
     ablate(ablation_experiment(study), study.out / "ablation", manifest)

@@ -1,0 +1,44 @@
+"""The attention view with 2,000 words, an image and a clip: python benchmarks/attention.py"""
+
+import random
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from playwright.sync_api import sync_playwright
+
+from wvl import Analyzer, Post
+from wvl.data.written import load_written
+from wvl.paths import shipped
+from wvl.ui.analysis_views import export
+
+# The slowest of the clicks, each timed until the next frame has been drawn.
+SLOWEST = """async (selector) => {
+  let slowest = 0;
+  for (const node of [...document.querySelectorAll(selector)].slice(0, 30)) {
+    const start = performance.now();
+    node.click();
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    slowest = Math.max(slowest, performance.now() - start);
+  }
+  return slowest;
+}"""
+
+
+def main() -> None:
+    words = " ".join(random.Random(0).sample(list(load_written().text), 400)).split()[:2000]
+    media, analyzer = shipped("examples") / "media", Analyzer.load()
+    post = Post(" ".join(words), media / "meme.jpg", media / "brief-cue.mp4")
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        captions = {"image": "", "video": ""}
+        export(Path(folder), analyzer.analyze(post), analyzer.explain(post), captions, "")
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(Path(folder, "analysis.html").as_uri())
+        loaded = page.evaluate("performance.getEntriesByType('navigation')[0].domComplete")
+        print(f"load {loaded:.0f} ms")
+        for name, selector in [("word", ".asks .word"), ("patch", ".patch"), ("head", ".head")]:
+            print(f"slowest change of {name} {page.evaluate(SLOWEST, selector):.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
