@@ -75,6 +75,7 @@ class Library:
                 raise InputError(f"{folder} is not a result folder: it has no run.json.")
             for run in added:
                 run.table  # noqa: B018 (reading it checks it)
+            self.posts(added[0])[0].slices  # noqa: B018 (indexed now, so that no click waits)
         self._add(study or shipped("analysis"), "")
         self._add(PACKAGE / "evaluation" / "paper", "paper")
 

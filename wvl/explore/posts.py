@@ -92,9 +92,10 @@ class Posts:
 
     def judge(self, name: str = "", task: Task | None = None, threshold: float = 0.5) -> Verdicts:
         """The labelled posts of a slice. Their index stays that of `table`."""
-        if name and name not in self.slices:
+        slices = self.slices if name and name not in self.column_slices else self.column_slices
+        if name and name not in slices:
             raise InputError(f"These posts have no slice {name}.")
-        table = self.table.iloc[np.sort(self.slices[name])] if name else self.table
+        table = self.table.iloc[np.sort(slices[name])] if name else self.table
         table = table[table.label != ""]
         task = task or natural_task(self.table.label)
         scored = score(table.label, table[PROBABILITY_COLUMNS], task, threshold)
