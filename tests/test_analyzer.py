@@ -125,7 +125,8 @@ def test_the_region_that_holds_the_insult_has_the_largest_effect(analyzer, tmp_p
 @pytest.mark.parametrize("size", [(700, 210), (210, 700)])
 def test_a_planted_patch_is_where_its_token_says(analyzer, tmp_path, size, monkeypatch):
     # Without the tower's layers, which spread a patch over all tokens, only the geometry is left.
-    monkeypatch.setattr(analyzer.encoders.vision.tower.encoder, "layers", torch.nn.ModuleList())
+    layers = analyzer.encoders.vision.tower.encoder._modules
+    monkeypatch.setitem(layers, "layers", torch.nn.ModuleList())
     monkeypatch.setattr(analyzer.encoders, "_recent", {})
     across, down = size[0] // 7, size[1] // 7
     posts = [Post("halo", tmp_path / f"{colour}.png", image_text="") for colour in ("red", "green")]

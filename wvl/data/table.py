@@ -111,7 +111,7 @@ def _cells(path: Path, encoding: str, names: Mapping[str, str]) -> list[list[str
         # The separator is the one in the line that names our columns. A lone column has none.
         lines = text.splitlines()[:HEADER_SEARCH_ROWS] or [""]
         header = next((x for x in lines if _is_header(re.split(r'[,;\t|"]', x), names)), lines[0])
-        csv.field_size_limit(len(text) + 1)
+        csv.field_size_limit(2**31 - 1)  # an overlong post is refused later, in its own row
         separator = max("\x1f,;\t|", key=header.count)
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True

@@ -25,7 +25,7 @@ from wvl.predictions import INPUT_COLUMNS
 
 REMEMBERED_SELECTIONS = 8
 # The study's runs and tables are offered in this order, then the rest by name.
-FIRST = ["examples", "behaviour", "held-out", "outside", "quality", "cross-dataset", "crossval"]
+FIRST = ["examples", "quality", "behaviour", "held-out", "outside", "cross-dataset", "crossval"]
 
 
 @dataclass(frozen=True)
