@@ -82,8 +82,8 @@ def run(study: Study) -> None:
 
     for name, (predictions, signals) in scored.items():
         manifest = Manifest(RUNS[name][0], study.provenance, RUNS[name][1], "source" in predictions)
-        beside = (None, None) if manifest.public else (_relative(posts[name]), signals)
-        save(study.out / name, manifest, predictions, *beside, tfidf[name])
+        own, signs = (None, None) if manifest.public else (_relative(posts[name]), signals)
+        save(study.out / name, manifest, predictions, own, signs, tfidf[name])
 
     rows: list[list[Cell]] = []
     for title, name, source, task, metric in HEADLINES:
