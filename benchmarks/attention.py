@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from wvl import Analyzer, Post
 from wvl.data.written import load_written
 from wvl.paths import shipped
-from wvl.ui.analysis_views import export
+from wvl.views.analysis import export
 
 # The slowest of the clicks, each timed until the next frame has been drawn.
 SLOWEST = """async (selector) => {
@@ -31,7 +31,13 @@ def main() -> None:
     post = Post(" ".join(words), media / "meme.jpg", media / "brief-cue.mp4")
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         captions = {"image": "", "video": ""}
-        export(Path(folder), analyzer.analyze(post), analyzer.explain(post), captions, "")
+        export(
+            Path(folder),
+            analyzer.analyze(post),
+            analyzer.explain(post),
+            captions,
+            analyzer.models.config,
+        )
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(Path(folder, "analysis.html").as_uri())
         loaded = page.evaluate("performance.getEntriesByType('navigation')[0].domComplete")

@@ -14,7 +14,7 @@ from wvl.explore.library import Library
 from wvl.explore.query import Query
 from wvl.labels import LABELS
 from wvl.predictions import prediction_table, with_inputs
-from wvl.ui.explorer_views import Explorer
+from wvl.views.explorer import Explorer
 
 POSTS = 100_000
 CLICKS = {
@@ -48,7 +48,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         write_random_run(run := Path(folder, "run"))
         start = time.perf_counter()
-        explorer = Explorer(Library([run]), lambda run: {}, str)
+        explorer = Explorer(Library([run]), str)
         print(f"{'Start-up':28}{time.perf_counter() - start:6.2f} s")
         for name, link in CLICKS.items():
             start = time.perf_counter()

@@ -15,6 +15,7 @@ from wvl.model.fusion import Fusion
 from wvl.model.text import Passage
 from wvl.predictions import prediction_table, with_inputs
 
+INSULT = "dasar goblok, otak kamu kosong"
 WIDTH = 12
 TINY = Config(text_width=WIDTH, vision_width=WIDTH, width=16, caption_words=("a", "cat", "dog"))
 MANIFEST = Manifest("made", Provenance("abc", {"made.csv": "def"}, "wvl evaluate made.csv"))

@@ -1,23 +1,22 @@
 """The shipped checkpoint on its real backbones."""
 
-import json
-import subprocess
-import sys
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from made import card, write_clip
+from made import INSULT, card, write_clip
 from PIL import Image
 
-from wvl import Post
-from wvl.cli import main
+from wvl import Analyzer, ModelError, Post
+from wvl.data.table import read_table, to_posts
 from wvl.labels import PROBABILITY_COLUMNS
+from wvl.model.checkpoint import Checkpoint
+from wvl.model.hardware import Hardware
 from wvl.post import edited
 
-INSULT = "dasar goblok, otak kamu kosong"
 HARMLESS = "Kami makan siang di warung dekat kantor, lalu pulang naik kereta sore. "
 
 
@@ -87,7 +86,7 @@ def test_predict_agrees_with_analyze_and_goes_on_after_a_bad_post(analyzer, medi
     assert list(table.error != "") == [False, True, False, False]
     assert table.loc[1, PROBABILITY_COLUMNS].isna().all()
     for row in (0, 2, 3):
-        analyzer.encoders._recent.clear()
+        analyzer.models.encoders._recent.clear()
         alone = list(analyzer.analyze(posts[row]).probabilities.values())
         assert list(table.loc[row, PROBABILITY_COLUMNS]) == pytest.approx(alone, abs=2e-3)
 
@@ -125,9 +124,9 @@ def test_the_region_that_holds_the_insult_has_the_largest_effect(analyzer, tmp_p
 @pytest.mark.parametrize("size", [(700, 210), (210, 700)])
 def test_a_planted_patch_is_where_its_token_says(analyzer, tmp_path, size, monkeypatch):
     # Without the tower's layers, which spread a patch over all tokens, only the geometry is left.
-    layers = analyzer.encoders.vision.tower.encoder._modules
+    layers = analyzer.models.encoders.vision.tower.encoder._modules
     monkeypatch.setitem(layers, "layers", torch.nn.ModuleList())
-    monkeypatch.setattr(analyzer.encoders, "_recent", {})
+    monkeypatch.setattr(analyzer.models.encoders, "_recent", {})
     across, down = size[0] // 7, size[1] // 7
     posts = [Post("halo", tmp_path / f"{colour}.png", image_text="") for colour in ("red", "green")]
     for post in posts:
@@ -144,13 +143,12 @@ def test_a_planted_patch_is_where_its_token_says(analyzer, tmp_path, size, monke
 
 def test_an_edit_recomputes_only_what_changed(analyzer, whole, monkeypatch):
     analyzer.analyze(whole)
-    encoded, encode = [], analyzer.encoders.text.encode
+    encoded, encode = [], analyzer.models.encoders.text.encode
     monkeypatch.setattr(
-        analyzer.encoders.text, "encode", lambda new: encoded.extend(new) or encode(new)
+        analyzer.models.encoders.text, "encode", lambda new: encoded.extend(new) or encode(new)
     )
     for slow in (
-        "wvl.media.reader.read_clip",
-        "wvl.media.reader.image_frames",
+        "wvl.media.decoders.Decoders.run",
         "wvl.model.vision.VisionEncoder.encode",
     ):
         monkeypatch.delattr(slow)
@@ -158,78 +156,39 @@ def test_an_edit_recomputes_only_what_changed(analyzer, whole, monkeypatch):
     assert encoded == [("kamu", "memang", "hebat")]
 
 
-@pytest.fixture
-def wvl(analyzer, monkeypatch, capsys):
-    """Runs the command in this process, on the analyzer that is already loaded."""
-    monkeypatch.setattr("wvl.cli._analyzer", lambda *_: analyzer)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        return stop.value.code or capsys.readouterr().out
-
-    return run
+def test_unrelated_harmless_sentences_do_not_add_up_to_an_insult(analyzer, media):
+    cases = pd.read_csv(media.parent / "behaviour.csv").query("label == 'non-toxic'")
+    sentences = cases.text.sample(60, random_state=0).str.rstrip(".") + "."
+    assert analyzer.analyze(Post(" ".join(sentences))).label == "non-toxic"
+    assert analyzer.analyze(Post(" ".join([*sentences, INSULT]))).label == "toxic"
 
 
-def test_analyze_prints_json_or_a_plain_error(wvl):
-    assert json.loads(wvl("analyze", "--text", INSULT, "--json"))["label"] == "toxic"
-    assert wvl("analyze").startswith("Error: The post is empty")
+@pytest.mark.parametrize("text", ["https://a.example/x", "😂😂😂", "@akun", "...", "\ud83d"])
+def test_a_text_with_no_words_gets_an_answer(analyzer, text):
+    assert analyzer.analyze(Post(text)).label == "non-toxic"
+    assert np.isfinite(analyzer.explain(Post(text)).contributions["text"])
 
 
-def test_predict_keeps_ids_order_and_slices(wvl, tmp_path):
-    (tmp_path / "a.csv").write_text(
-        f'id,text,image,predicted\n007,NA,,=1+1\n8,"{INSULT}",,x\n9,,no.png,y\n'
-    )
-    assert "Failed: 1" in wvl("predict", tmp_path / "a.csv", "--out", tmp_path / "b.csv")
-    table = pd.read_csv(tmp_path / "b.csv", dtype=str, keep_default_na=False)
-    assert list(table.id) == ["007", "8", "9"]
-    assert list(table.predicted) == ["non-toxic", "toxic", ""]
-    assert list(table.input_predicted) == ["'=1+1", "x", "y"]
-    assert "other than the input" in wvl("predict", tmp_path / "a.csv", "--out", tmp_path / "a.csv")
+def test_a_caption_is_shown_as_it_is_written(analyzer, media):
+    shown = []
+    caption = analyzer.caption(Post(image=media / "meme.jpg"), shown.append)["image"]
+    assert len({part["image"] for part in shown}) > 4
+    assert all(caption.startswith(part["image"].strip()) for part in shown)
 
 
-@pytest.fixture
-def labelled(media, tmp_path):
-    table = pd.read_csv(media.parent / "behaviour.csv").groupby("label").head(16)
-    table.drop(columns="target").to_csv(tmp_path / "posts.csv", index=False)
-    return tmp_path / "posts.csv"
+def test_the_fast_path_gives_the_answers_of_plain_float32(analyzer, media):
+    plain = Analyzer.on(Hardware(torch.device("cpu")), Checkpoint.load())
+    posts = to_posts(read_table(media.parent / "posts.csv").query("video == ''")[::16])
+    plain = replace(plain, reader=analyzer.reader)
+    fast, slow = (one.predict(posts)[PROBABILITY_COLUMNS].to_numpy() for one in (analyzer, plain))
+    assert abs(fast - slow).max() < 0.04
 
 
-def test_evaluate_writes_a_folder_that_the_app_opens(wvl, analyzer, labelled, tmp_path):
-    from sklearn.metrics import f1_score
+def test_a_gpu_that_runs_out_of_memory_says_so_and_serves_the_next_post(analyzer, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
 
-    from wvl.explore.library import Library
-
-    assert "would overwrite" in wvl("evaluate", labelled, "--out", tmp_path)
-    assert "wvl app --results" in wvl("evaluate", labelled, "--out", tmp_path / "out")
-    metrics = json.loads((tmp_path / "out" / "metrics.json").read_text())
-    run = Library([tmp_path / "out"]).run("")
-    expected = f1_score(run.table.label, run.table.predicted, average="macro")
-    assert metrics["macro_f1"] == pytest.approx(expected, abs=1e-6)
-    assert metrics["baselines"]["majority"]["accuracy"] == pytest.approx(1 / 3)
-    assert metrics["baselines"]["tfidf"]["posts"] == 48
-    assert run.manifest.provenance.checkpoint_sha256 == analyzer.checkpoint.sha256
-
-
-def test_evaluate_says_when_no_post_could_be_read(wvl, tmp_path):
-    (tmp_path / "a.csv").write_text("image,label\nabsent.png,toxic\n")
-    printed = wvl("evaluate", tmp_path / "a.csv", "--out", tmp_path / "out")
-    assert "undefined" in printed
-    assert "Failed: 1" in printed
-
-
-def test_crossval_and_ablate_run_on_a_users_table(wvl, labelled, tmp_path):
-    from wvl.explore.library import Library
-
-    assert "±" in wvl("crossval", labelled, "--out", tmp_path / "folds")
-    assert "no BMHCA" in wvl("ablate", labelled, "--out", tmp_path / "ablation", "--seeds", 1)
-    library = Library([tmp_path / "folds", tmp_path / "ablation"])
-    assert sorted(library.run("my-folds").table.id) == sorted(pd.read_csv(labelled).id)
-    rows = {row[0]: row for row in library.reports["my-ablation/00-retrained-posts-csv"].rows}
-    assert len(rows) == 11
-    assert rows["image only"][-1].value < -0.3  # these posts have no image
-
-
-def test_help_and_browsing_import_no_torch():
-    code = "import sys, wvl.cli, wvl.ui.app; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    with monkeypatch.context() as patch, pytest.raises(ModelError, match="ran out of memory"):
+        patch.setattr(analyzer.models.encoders, "encode", full)
+        analyzer.analyze(Post(INSULT))
+    assert analyzer.analyze(Post(INSULT)).label == "toxic"

@@ -1,45 +1,16 @@
 """The real app, in Chromium."""
 
 import json
-import os
 import re
-import shutil
-import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
+import wave
 
 import pytest
-from conftest import ROOT
 from gradio_client import Client, handle_file
-from playwright.sync_api import expect, sync_playwright
+from made import INSULT, card, write_clip
+from playwright.sync_api import expect
+from servers import downloaded, score, serving
 
-PATIENCE_MS = int(os.environ.get("WVL_TEST_SECONDS", 240)) * 1000  # a first run downloads models
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@contextmanager
-def serving(home, **environment):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    settings = {
-        "GRADIO_SERVER_PORT": str(port),
-        "WVL_HOME": str(home),
-        "WVL_DATA_URL": "http://127.0.0.1:9",
-    }
-    with subprocess.Popen(
-        [sys.executable, ROOT / "app.py"], cwd=home, env=os.environ | settings | environment
-    ) as app:
-        try:
-            for _ in range(600):
-                with socket.socket() as probe:
-                    if app.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/"
-        finally:
-            app.kill()
+from wvl.media.video import read_audio
 
 
 @pytest.fixture(scope="module")
@@ -53,36 +24,9 @@ def address(home):
         yield address
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if not path and not os.environ.get("CI"):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
 @pytest.fixture
-def page(browser, address):
-    context = browser.new_context(viewport={"width": 1440, "height": 1000}, base_url=address)
-    context.set_default_timeout(PATIENCE_MS)
-    page, faults = context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on(
-        "request",
-        lambda request: (
-            request.url.startswith(("http://127.0.0.1", "blob:", "data:", "file:"))
-            or faults.append(request.url)
-        ),
-    )
-    page.goto("/")
-    yield page
-    context.close()
-    assert faults == []
+def page(visitor, address):
+    return visitor(address)
 
 
 def upload(page, name, path):
@@ -128,6 +72,7 @@ def test_words_light_patches_and_patches_light_words(page, analyzer, media):
     from wvl import Post
 
     page.get_by_role("button", name="An insult in a meme").click()
+    expect(page.locator("#reading [data-caption]")).to_be_visible()
     words, patches = page.locator(".side.asks .word"), page.locator(".side.answers .patch")
     expect(patches).to_have_count(49)
     found = analyzer.analyze(
@@ -225,16 +170,6 @@ def test_tags_are_stored_at_once_and_are_there_on_the_next_visit(page, home):
     expect(page.locator("#coding [name=tags]").first).to_have_value("sarcasm, slang")
 
 
-def test_on_a_space_tags_are_the_visitors_own(page, tmp_path):
-    with serving(tmp_path, SPACE_ID="someone/demo") as address:
-        page.goto(f"{address}?view=coding")
-        tag_first_failure(page)
-        page.reload()
-        expect(page.locator("#tags")).to_contain_text("No sampled post is tagged")
-        page.goto("about:blank")
-    assert not (tmp_path / "notes").exists()
-
-
 def test_the_one_public_endpoint(address, media):
     client = Client(address, verbose=False, analytics_enabled=False)
     assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/analyze"]
@@ -242,3 +177,77 @@ def test_the_one_public_endpoint(address, media):
     assert (answer["label"], answer["gate"]["image"]) == ("toxic", 1)
     with pytest.raises(Exception, match="The post is empty"):
         client.predict(text="", api_name="/analyze")
+    with pytest.raises(Exception, match="not its address"):
+        client.predict(image=handle_file(f"{address}favicon.ico"), api_name="/analyze")
+
+
+def test_the_page_opens_on_a_finished_example_with_empty_inputs(page):
+    expect(page.locator("#verdict .example")).to_contain_text("An example")
+    expect(page.locator("#attention .patch")).to_have_count(49)
+    expect(page.locator("#post-text textarea")).to_have_value("")
+
+
+def test_a_long_clip_shows_progress_holds_nobody_up_and_can_be_cancelled(page, address, tmp_path):
+    frames = [card(f"kalimat nomor {n} di sini", at=(n % 99, n % 280)) for n in range(850)]
+    upload(page, "post-video", write_clip(tmp_path / "long.mp4", frames, rate=1))
+    page.locator("#analyse").click()
+    expect(page.locator("#verdict")).to_contain_text("Reading the video")
+    client = Client(address, verbose=False, analytics_enabled=False)
+    assert client.predict(text=INSULT, api_name="/analyze")["label"] == "toxic"
+    page.locator("#cancel").click()
+    expect(page.locator("#verdict [role=status]")).to_have_text("Cancelled.")
+
+
+def test_a_phones_picture_and_a_voice_note_are_taken(page, media, tmp_path):
+    card("dasar goblok").save(tmp_path / "photo.HEIC", "HEIF")
+    with wave.open(str(tmp_path / "voice.wav"), "wb") as sound:
+        sound.setparams((1, 2, 16000, 0, "NONE", ""))
+        sound.writeframes((read_audio(media / "all-three.mp4") * 30000).astype("<i2").tobytes())
+    upload(page, "post-image", tmp_path / "photo.HEIC")
+    upload(page, "post-video", tmp_path / "voice.wav")
+    page.locator("#analyse").click()
+    expect(page.locator("#reading [data-channel=image_text]")).to_have_text("dasar goblok")
+    expect(page.locator("#reading [data-channel=speech]")).to_contain_text("pagi")
+
+
+def test_the_review_is_done_from_the_keyboard(page, home, labelled):
+    score(page, labelled, propose=True)
+    page.locator("#data-runs").get_by_role("link", name="Review").click()
+    done, post = page.locator("#review [data-done]"), page.locator("#review .review [name=post]")
+    expect(done).to_have_text("0 of 15 reviewed")
+    first = post.input_value()
+    for count, key in enumerate(["2", "Enter", "3"], 1):
+        last = post.input_value()
+        page.keyboard.press(key)
+        expect(done).to_have_attribute("data-done", str(count))
+    page.keyboard.press("u")
+    expect(done).to_have_attribute("data-done", "2")
+    expect(post).to_have_value(last)
+    page.keyboard.press("h")
+    expect(page.locator("#review :is(.proposal, .chip, [data-key=Enter])")).to_have_count(0)
+    page.keyboard.press("1")
+    expect(done).to_have_attribute("data-done", "3")
+
+    (journal,) = home.glob("uploads/*/*/reviews.jsonl")
+    assert json.loads(journal.read_text().splitlines()[-1])["blind"]
+    page.reload()
+    page.get_by_role("tab", name="Review").click()
+    expect(done).to_have_attribute("data-done", "3")
+    page.locator("#export-labels").click()
+    table = downloaded(page, "#labels").set_index("id")
+    assert table.label_by.value_counts().to_dict() == {"table": 45, "person": 3}
+    assert list(table.label[[first, last]]) == ["neutral", "toxic"]
+
+
+def test_a_doubted_label_goes_from_failures_to_review(page):
+    page.goto("/?view=failures&run=examples&show=all&post=meme")
+    page.get_by_role("button", name="Send to Review").click()
+    expect(page.locator("#review .review [name=post]")).to_have_value("meme")
+    page.keyboard.press("c")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("3 words, hush")
+    page.keyboard.press("Escape")
+    page.keyboard.press("1")
+    expect(page.locator("#review")).to_contain_text("Every queued post is reviewed")
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#review textarea")).to_have_value("3 words, hush")

@@ -12,8 +12,8 @@ from wvl import InputError
 from wvl.data import download
 from wvl.data.corpus import assign_splits, drop_duplicates, load_corpus, text_key
 from wvl.data.sources import load_source
+from wvl.data.splits import folds_of
 from wvl.data.written import fill_slots, load_written
-from wvl.evaluation.experiment import folds_of
 from wvl.labels import LABELS
 from wvl.paths import shipped
 from wvl.training.compose import Composer

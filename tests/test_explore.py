@@ -8,11 +8,12 @@ from scipy.stats import fisher_exact
 
 from wvl import InputError
 from wvl.explore import failures
+from wvl.explore.journal import append
 from wvl.explore.library import Library
-from wvl.explore.notes import Note, append_note, read_notes, tag_counts
+from wvl.explore.notes import Note, read_notes, tag_counts
 from wvl.explore.query import Query
 from wvl.figures.posts import mask_handles
-from wvl.ui.explorer_views import Explorer
+from wvl.views.explorer import Explorer
 
 T, N, C = "toxic", "neutral", "non-toxic"
 
@@ -23,7 +24,7 @@ def opened(*folders):
 
 
 def page(library, link):
-    return Explorer(library, lambda run: {}, str).page(Query.parse(link))
+    return Explorer(library, str).page(Query.parse(link))
 
 
 def test_a_link_holds_the_whole_query():
@@ -99,10 +100,10 @@ def test_the_most_similar_post_shares_rare_words(tmp_path):
 
 def test_notes_survive_a_write_that_was_cut_short(tmp_path):
     path = tmp_path / "notes.jsonl"
-    append_note(path, Note.typed("a", "old", ""))
-    append_note(path, Note.typed("a", " Sarcasm,slang , sarcasm", "x\ny"))
+    append(path, Note.typed("a", "old", ""))
+    append(path, Note.typed("a", " Sarcasm,slang , sarcasm", "x\ny"))
     path.write_bytes(path.read_bytes() + b'\n{"post": "b", "ta')
-    append_note(path, Note.typed("c", "slang", ""))
+    append(path, Note.typed("c", "slang", ""))
     notes = read_notes(path)
     assert notes == {"a": Note("a", ("sarcasm", "slang"), "x\ny"), "c": Note("c", ("slang",))}
     assert [row[:3] for row in tag_counts(notes, "abc").rows] == [
@@ -182,3 +183,19 @@ def test_a_run_with_no_labels_or_no_errors_has_a_real_empty_state(tmp_path):
 
 def test_handles_are_masked():
     assert mask_handles("hai @budi.s dan senja.receh_4z ya") == "hai @user dan @user ya"
+
+
+def test_a_folder_from_before_reviews_opens_whole(tmp_path):
+    result_folder(tmp_path, ["toxic"], ["neutral"])
+    provenance = '{"checkpoint_sha256": "a", "data_sha256": {}, "command": "wvl evaluate"}'
+    (tmp_path / "run.json").write_text(
+        f'{{"title": "old", "provenance": {provenance}, "format_version": 1}}'
+    )
+    (tmp_path / "signals.csv").write_text(
+        "id,alone_text,alone_image,alone_video,brief,given\np0,,,,cue,\n"
+    )
+    (tmp_path / "notes.jsonl").write_text(
+        '\n{"post":"p0","tags":["irony"],"text":"","format_version":1}'
+    )
+    page = Explorer(Library([tmp_path]), str).page(Query("failures", kind="brief cue"))
+    assert 'value="irony"' in page

@@ -1,18 +1,31 @@
+import base64
 import csv
+import random
+import sys
 
+import av
 import numpy as np
 import pytest
+from faults import crash, hang, hoard
+from hypothesis import given
+from hypothesis import strategies as st
 from made import card, write_clip
 from PIL import Image
 
 from wvl import InputError, Post
-from wvl.media.image import image_frames, shrink
+from wvl.figures.style import picture_url
+from wvl.media.decoders import Decoders
+from wvl.media.image import image_frames, is_picture, shrink
+from wvl.media.previews import picture
+from wvl.media.sampling import LOOK_SECONDS, Sampler, Search
 from wvl.media.video import read_audio, read_clip
+from wvl.progress import silent
+from wvl.study.scenes import music
 
 
 @pytest.fixture
 def read(analyzer):
-    return lambda **parts: analyzer.reader.read(Post(**parts))
+    return lambda **parts: analyzer.read(Post(**parts))
 
 
 def frames_of(path):
@@ -165,3 +178,96 @@ def test_phone_video_is_turned_and_mirrored(tmp_path, degrees, mirrored):
 
 def test_labels_on_bottles_are_not_read_as_words(read, public_data):
     assert read(video=public_data / "clips" / "bottle-detection.mp4").video_text == ""
+
+
+def test_sampled_frames_are_decords(formats):
+    decord = pytest.importorskip("decord")
+    compared = 0
+    for path in (path for path in formats.glob("*/*") if not is_picture(path)):
+        try:
+            theirs = decord.VideoReader(str(path))
+        except (RuntimeError, decord.DECORDError):
+            continue
+        clip, times = frames_of(path), theirs.get_frame_timestamp(range(len(theirs)))[:, 0]
+        # decord also counts the opening frames that an edit list hides, and ignores mirroring.
+        with av.open(path) as container:
+            hidden = len(theirs) - sum(1 for _ in container.decode(video=0))
+        times -= times[hidden]
+        for frame, seconds in zip(clip.frames, clip.times, strict=True):
+            at = int(abs(times - seconds).argmin())
+            image = Image.fromarray(theirs[at].asnumpy()).resize(frame.shape[1::-1], Image.BOX)
+            flips = [np.fliplr, np.flipud] if "reflect" in path.name else [np.asarray]
+            assert min(abs(flip(image) - frame.astype(float)).mean() for flip in flips) < 3, path
+            compared += 1
+    assert compared > 100
+
+
+GAPS = st.lists(st.sampled_from([0.01, 0.04, 0.3, 1.0, 7.0]), min_size=1, max_size=200)
+
+
+@given(gaps=GAPS, cue=st.floats(0, 1))
+def test_whatever_is_on_screen_for_a_second_is_looked_at(gaps, cue):
+    times, looked = np.cumsum([0, *gaps]), []
+    search = Search(lambda frame: looked.append(frame) or np.zeros((1, 1, 3), np.uint8))
+    for frame, seconds in enumerate(times):
+        search.offer(seconds, frame)
+    search.finish()
+    first = int(cue * len(gaps))
+    after = np.searchsorted(times, times[first] + 1)
+    assert set(range(first, after)) & set(looked)
+    assert len(looked) <= times[-1] / LOOK_SECONDS + 2
+
+
+@given(count=st.integers(1, 5000))
+def test_the_sampler_holds_few_frames_and_spaces_eight_evenly(count):
+    sampler = Sampler()
+    for frame in range(count):
+        if sampler.wants(frame / 30):
+            sampler.keep(frame / 30, frame)
+    assert len(sampler.kept) <= 48
+    frames = [frame for _, frame in sampler.chosen((count - 1) / 30)]
+    assert frames == sorted(set(frames))
+    if count > 16:
+        assert frames == pytest.approx((np.arange(8) + 0.5) * (count - 1) / 8, abs=0.6 + count / 40)
+
+
+def test_speech_over_music_is_heard_in_its_own_language(read, media, tmp_path):
+    voice = read_audio(media / "all-three.mp4")
+    sound = voice + music(len(voice) / 16000, random.Random(0)) * voice.std() / 4
+    clip = write_clip(tmp_path / "a.mp4", [card("")] * 8, 1, sound)
+    assert "pagi" in read(video=clip).speech.lower()
+
+
+@pytest.mark.parametrize(("job", "reason"), [(crash, "crashed"), (hang, "stopped responding")])
+def test_a_decoder_that_crashes_or_hangs_costs_one_request(tmp_path, monkeypatch, job, reason):
+    card("masih jalan").save(tmp_path / f"{reason}.png")
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=reason):
+        patch.setattr("wvl.media.decoders.STALL_SECONDS", 30 if job is crash else 2)
+        Decoders(1).run(job, tmp_path / "a.mp4", report=silent)
+    assert picture(tmp_path / f"{reason}.png", 64).shape == (36, 64, 3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is enforced on Linux")
+def test_a_decoder_cannot_take_all_memory(tmp_path):
+    with pytest.raises(InputError, match="more than 4 GB"):
+        Decoders(1).run(hoard, tmp_path / "a.png", report=silent)
+
+
+def test_a_recording_with_no_duration_is_refused_before_it_is_decoded(tmp_path, monkeypatch):
+    with av.open(tmp_path / "a.webm", "w", options={"live": "1"}) as container:
+        stream = container.add_stream("libvpx", 1, width=16, height=16)
+        for _ in range(910):
+            container.mux(stream.encode(av.VideoFrame(16, 16, "yuv420p")))
+    monkeypatch.delattr("wvl.media.video._frames")
+    with pytest.raises(InputError, match="15 minutes"):
+        frames_of(tmp_path / "a.webm")
+
+
+def test_a_preview_keeps_no_exif(tmp_path):
+    exif = Image.Exif()
+    exif[0x010F] = "secret camera"
+    card("halo").save(tmp_path / "a.jpg", exif=exif)
+    assert b"secret" in (tmp_path / "a.jpg").read_bytes()
+    assert b"secret" not in base64.b64decode(
+        picture_url(picture(tmp_path / "a.jpg", 99)).split(",")[1]
+    )

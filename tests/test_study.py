@@ -12,6 +12,7 @@ from wvl.explore.library import Library
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.model.checkpoint import Checkpoint
 from wvl.post import CHANNELS
+from wvl.views.analysis import Example
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +25,11 @@ def test_every_shipped_result_is_from_the_shipped_checkpoint(library):
     records += [report for report in library.reports.values() if report.kind != "paper"]
     assert len(records) > 30
     assert {record.provenance.checkpoint_sha256 for record in records} == {Checkpoint.load().sha256}
+
+
+def test_the_opening_example_is_from_the_shipped_checkpoint_alone():
+    assert "GOBLOK" in Example.shipped(Checkpoint.load().sha256).verdict
+    assert Example.shipped("another") is None
 
 
 def test_the_shipped_predictions_are_what_the_code_gives_now(library, analyzer):

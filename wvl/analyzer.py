@@ -1,120 +1,122 @@
-"""The Python API, and the one way from a post to its label."""
+"""The Python API, and the one way from a post to its label: read it, then ask the models."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import pandas as pd
 import torch
 
-from wvl.encoding import Encoders, label_tokens
-from wvl.errors import InputError
-from wvl.explain import explain
-from wvl.labels import LABELS
-from wvl.media.reader import Progress, Reader, silent
+from wvl.errors import InputError, ModelError
+from wvl.media.reader import Reader
 from wvl.media.reading import Reading
-from wvl.media.speech import Transcriber
-from wvl.model.captioner import Captioner
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.features import Features
-from wvl.model.hardware import pick_device
-from wvl.post import MODALITIES, READ_CHANNELS, Post
-from wvl.predictions import prediction_table
-from wvl.result import AttentionMap, Explanation, Result
+from wvl.model.hardware import Hardware
+from wvl.models import Models
+from wvl.post import READ_CHANNELS, Post, batched
+from wvl.predictions import COLUMNS
+from wvl.progress import Progress, silent
+from wvl.result import Explanation, Result
 
-CHUNK_POSTS = 1024  # encoded together: many, so that batches of one length fill up
-CHUNK_PICTURES = 64
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
 
 
+@dataclass(frozen=True)
 class Analyzer:
     """Labels and explains posts. Call it from one thread at a time."""
 
-    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
-        self.checkpoint, self.config, self.device = checkpoint, checkpoint.config, device
-        self.fusion = checkpoint.fusion.to(device).eval()
-        self.encoders = Encoders(self.config, checkpoint.adapter, device)
-        self.reader = Reader(Transcriber(self.config.speech_model, device))
+    models: Models
+    reader: Reader
+    # Is given a method of `Models` and its arguments, to call elsewhere: the app takes turns so.
+    runner: Callable[..., Any] | None = None
 
     @classmethod
-    def load(cls, checkpoint: str | Path | None = None, device: str | None = None) -> "Analyzer":
-        """From a checkpoint folder or Hub id; by default the shipped one, on the best device."""
-        return cls(Checkpoint.load(checkpoint), pick_device(device))
+    def load(
+        cls,
+        checkpoint: str | Path | None = None,
+        device: str | None = None,
+        cache: str | Path | None = None,
+    ) -> "Analyzer":
+        """From a checkpoint folder or Hub id; by default the shipped one, on the best device.
 
-    @torch.no_grad()
+        What is read from files is kept in the folder `cache`, if one is named.
+        """
+        return cls.on(Hardware.best(device), Checkpoint.load(checkpoint), cache)
+
+    @classmethod
+    def on(
+        cls, hardware: Hardware, checkpoint: Checkpoint, cache: str | Path | None = None
+    ) -> "Analyzer":
+        models = Models(checkpoint, hardware)
+        return cls(models, Reader(models.config.speech_model, Path(cache) if cache else None))
+
+    def read(self, post: Post, progress: Progress = silent) -> Reading:
+        return self.reader.read(post, self._transcribe, progress)
+
     def analyze(self, post: Post, progress: Progress = silent) -> Result:
-        reading = self.reader.read(post, progress)
+        reading = self.read(post, progress)
         progress("Labelling", 0)
-        (features,) = self.encoders.encode([reading])
-        output = self.fusion([features])
-        probabilities = output.logits[0].softmax(-1)
-        tokens = {m: label_tokens(m, stream, reading) for m, stream in features.items()}
-        return Result(
-            label=LABELS[int(probabilities.argmax())],
-            probabilities=dict(zip(LABELS, probabilities.tolist(), strict=True)),
-            gate=dict(zip(MODALITIES, output.log_gate[0].exp().tolist(), strict=True)),
-            attention={
-                (asks, answers): AttentionMap(
-                    weights[0].cpu().numpy(), tokens[asks], tokens[answers]
-                )
-                for (asks, answers), weights in output.attention.items()
-            },
-            read=reading,
-        )
+        return self._run(Models.analyze, reading)
 
     def explain(self, post: Post, label: str | None = None) -> Explanation:
         """Measured effects on `label`, by default the predicted one."""
-        return explain(self.reader.read(post), self.encoders, self.fusion, label)
+        return self._run(Models.explain, self.read(post), label)
 
-    def caption(self, post: Post, progress: Progress = silent) -> dict[str, str]:
-        """An English caption for each of the image and the video; "" for sound alone."""
-        pixels_only = Post(image=post.image, video=post.video, **dict.fromkeys(READ_CHANNELS, ""))
+    def caption(
+        self, post: Post, show: Callable[[dict[str, str]], None] = silent
+    ) -> dict[str, str]:
+        """A caption for each of the image and the video. `show` gets them as they are written."""
         if not (post.image or post.video):
             return {}
-        reading, captions = self.reader.read(pixels_only), {}
-        progress("Writing captions", 0)
-        if reading.picture is not None:
-            captions["image"] = self._captioner.describe(reading.picture)
-        if post.video:
-            captions["video"] = (
-                self._captioner.describe_video(reading.frames) if reading.frames else ""
-            )
-        return captions
+        pixels_only = Post(image=post.image, video=post.video, **dict.fromkeys(READ_CHANNELS, ""))
+        return self._run(Models.caption, self.read(pixels_only), show=show)
 
     def predict(self, posts: Iterable[Post]) -> pd.DataFrame:
         """One row for each post, in order. One that cannot be read has its reason in `error`."""
-        tables = [prediction_table(torch.empty(0, 3).numpy(), torch.empty(0, 3).numpy())]
-        for features, read in self.encode(posts):
-            scores, gate = self.fusion.score(features)
-            tables.append(prediction_table(scores.exp().numpy(), gate.numpy(), read))
+        tables = [self.score(batch) for batch in batched(posts)] or [self.score([])]
         table = pd.concat(tables, ignore_index=True)
-        table.insert(0, "id", [str(row + 1) for row in table.index])
-        return table
+        return table.assign(id=[str(row + 1) for row in table.index])[COLUMNS]
+
+    def score(self, posts: list[Post], progress: Progress = silent) -> pd.DataFrame:
+        """One batch's predictions, with the signals that tell kinds of failure apart."""
+        return self._run(Models.score, *self.read_batch(posts, progress))
 
     def encode(self, posts: Iterable[Post]) -> Iterator[tuple[list[Features], pd.DataFrame]]:
-        """Chunk by chunk: the encoders' output, and the words read or the reason why none were."""
-        readings: list[Reading] = []
-        errors: list[str] = []
-        pictures = 0
+        """Batch by batch: the encoders' output, and the words read or the reason why none were."""
+        for readings, read in map(self.read_batch, batched(posts)):
+            yield self.models.encoders.encode(readings), read
 
-        def chunk() -> tuple[list[Features], pd.DataFrame]:
-            read = {channel: [r.written(channel) for r in readings] for channel in READ_CHANNELS}
-            facts = {"error": errors, "brief": [reading.brief for reading in readings]}
-            return self.encoders.encode(readings), pd.DataFrame(read | facts)
+    def read_batch(
+        self, posts: list[Post], progress: Progress = silent
+    ) -> tuple[list[Reading], pd.DataFrame]:
+        """A post that cannot be read gets an empty reading, and its reason in the table."""
+        found = list(self.reader.read_all(posts, self._transcribe, progress))
+        readings = [Reading({}) if isinstance(one, InputError) else one for one in found]
+        errors = [str(one) if isinstance(one, InputError) else "" for one in found]
+        words = {channel: [r.written(channel) for r in readings] for channel in READ_CHANNELS}
+        return readings, pd.DataFrame(words | {"error": errors}, dtype=str)
 
-        for post in posts:
-            try:
-                reading, error = self.reader.read(post), ""
-            except InputError as refusal:
-                reading, error = Reading({}), str(refusal)
-            readings.append(reading)
-            errors.append(error)
-            pictures += len(reading.frames) + (reading.picture is not None)
-            if len(readings) == CHUNK_POSTS or pictures >= CHUNK_PICTURES:
-                yield chunk()
-                readings, errors, pictures = [], [], 0
-        if readings:
-            yield chunk()
+    def _transcribe(self, voice: Any) -> str:
+        return self._run(Models.transcribe, voice)
 
-    @cached_property
-    def _captioner(self) -> Captioner:
-        return Captioner(self.config.captioner, self.device)
+    def _run(
+        self,
+        method: Callable[Concatenate[Models, Arguments], Answer],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Answer:
+        try:
+            if self.runner is None:
+                return method(self.models, *arguments, **options)
+            answer: Answer = self.runner(method, *arguments, **options)
+            return answer
+        except torch.OutOfMemoryError:
+            pass  # leaving the block lets go of the tensors that its traceback holds
+        torch.cuda.empty_cache()
+        raise ModelError(
+            "The GPU ran out of memory. Try a shorter post, close other programs that use the "
+            "GPU, or run with --device cpu."
+        )

@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 
 import torch
 from cachetools import LRUCache
+from torch import Tensor
 
 from wvl.media.reading import Box, Reading, clock
 from wvl.model.checkpoint import Weights, load_strictly, trained_weights
 from wvl.model.config import Config
 from wvl.model.features import Features, Stream
-from wvl.model.hardware import pick_dtype
+from wvl.model.hardware import Hardware
+from wvl.model.pretrained import LOADING
 from wvl.model.text import TextEncoder
 from wvl.model.vision import FRAME_GRID, VisionEncoder, pool_patches
 from wvl.post import CHANNELS
@@ -26,50 +28,57 @@ REMEMBERED = 128
 class Encoders:
     """Each tower loads when it is first needed."""
 
-    def __init__(
-        self,
-        config: Config,
-        adapter: Weights,
-        device: torch.device,
-        dtype: torch.dtype | None = None,
-    ) -> None:
-        self.config, self.adapter, self.device = config, adapter, device
-        self.dtype = dtype or pick_dtype(device)
+    def __init__(self, config: Config, adapter: Weights, hardware: Hardware) -> None:
+        self.config, self.adapter, self.hardware = config, adapter, hardware
         self._recent: LRUCache[Hashable, Any] = LRUCache(REMEMBERED)
 
     @cached_property
     def text(self) -> TextEncoder:
-        encoder = TextEncoder(self.config, self.dtype)
-        load_strictly(encoder, trained_weights(encoder), self.adapter)
-        encoder.merge_adapter()
-        return encoder.to(self.device)
+        with LOADING:
+            encoder = TextEncoder(self.config, self.hardware.dtype)
+            load_strictly(encoder, trained_weights(encoder), self.adapter)
+        return encoder.ready(self.hardware)
 
     @cached_property
     def vision(self) -> VisionEncoder:
-        return VisionEncoder(self.config, self.dtype).to(self.device)
+        return VisionEncoder(self.config.vision_backbone, self.hardware)
+
+    @cached_property
+    def video(self) -> VisionEncoder:
+        name = self.config.video_backbone
+        return VisionEncoder(name, self.hardware) if name else self.vision
 
     def encode(self, readings: Sequence[Reading]) -> list[Features]:
         words = {s.cleaned: s.cleaned for r in readings for s in r.scripts.values() if s.words}
         passages = self._once(words, lambda new: self.text.encode(new))
-        pixels = {id(p): p for r in readings for p in (r.picture, *r.frames) if p is not None}
-        digests = {at: (p.shape, hashlib.sha1(p.tobytes()).digest()) for at, p in pixels.items()}
-        tokens = self._once(
-            {digests[at]: p for at, p in pixels.items()},
-            lambda new: [picture.clone() for picture in self.vision.encode(new)],
-        )
+        tokens = self._pictures(readings, "image") | self._pictures(readings, "video")
 
         def stream(reading: Reading, modality: str) -> Stream:
             scripts = {c: s for c, s in reading.scripts.items() if CHANNELS[c] == modality}
             read = {c: passages[s.cleaned] for c, s in scripts.items() if s.words}
             if modality == "image" and reading.picture is not None:
-                return Stream(read, tokens[digests[id(reading.picture)]][None])
+                return Stream(read, tokens[id(reading.picture)][None])
             if modality == "video" and reading.frames:
-                frames = torch.stack([tokens[digests[id(frame)]] for frame in reading.frames])
+                frames = torch.stack([tokens[id(frame)] for frame in reading.frames])
                 moments = tuple(time / max(reading.seconds, 1e-3) for time in reading.times)
                 return Stream(read, pool_patches(frames, FRAME_GRID), moments)
             return Stream(read)
 
         return [{m: stream(reading, m) for m in reading.modalities} for reading in readings]
+
+    def _pictures(self, readings: Sequence[Reading], modality: str) -> dict[int, Tensor]:
+        """The tokens of each picture or frame, by its `id`."""
+        pixels = {id(p): p for reading in readings for p in reading.pictures(modality)}
+        keys = {
+            at: (modality, p.shape, hashlib.sha1(p.tobytes()).digest()) for at, p in pixels.items()
+        }
+
+        def encode(new: list[Any]) -> list[Tensor]:
+            tower = self.vision if modality == "image" else self.video
+            return [picture.clone() for picture in tower.encode(new)]
+
+        tokens = self._once({keys[at]: p for at, p in pixels.items()}, encode)
+        return {at: tokens[key] for at, key in keys.items()}
 
     def _once(
         self, inputs: dict[Any, Input], encode: Callable[[list[Input]], Sequence[Any]]

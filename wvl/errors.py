@@ -11,3 +11,7 @@ class InputError(WvlError, ValueError):
 
 class ModelError(WvlError):
     """A checkpoint or a pretrained model that cannot be loaded."""
+
+
+class Cancelled(WvlError):
+    """The user stopped the work."""

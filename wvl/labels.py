@@ -1,5 +1,6 @@
 """The three classes, and labels that allow several of them, written `toxic|neutral`."""
 
+import re
 from collections.abc import Iterable
 
 TOXIC, NEUTRAL, NON_TOXIC = LABELS = ("toxic", "neutral", "non-toxic")  # worst first
@@ -11,6 +12,23 @@ MEANINGS = {
     NON_TOXIC: "benign, including plain facts and civil criticism",
 }
 PROBABILITY_COLUMNS = ["p_" + label.replace("-", "_") for label in LABELS]
+_NAMES = {label.replace("-", ""): label for label in LABELS} | {
+    "toksik": TOXIC,
+    "netral": NEUTRAL,
+    "nontoksik": NON_TOXIC,
+    "tidaktoksik": NON_TOXIC,
+    "nottoxic": NON_TOXIC,
+}
+
+
+def parse_label(text: str) -> str:
+    """`Non toxic` as `non-toxic`, `neutral | TOXIC` as `toxic|neutral`; any other as it is."""
+    parts = {_NAMES.get(re.sub(r"[\W_]", "", part.lower())) for part in text.split("|")}
+    return text if None in parts else "|".join(label for label in LABELS if label in parts)
+
+
+def is_label(text: str) -> bool:
+    return set(text.split("|")) <= set(LABELS)
 
 
 def allowed(label: str) -> list[bool]:

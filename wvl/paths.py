@@ -7,8 +7,8 @@ PACKAGE = Path(__file__).parent
 
 
 def shipped(name: str) -> Path:
-    """`checkpoint`, `analysis` or `examples`: inside the package in a wheel, else beside it."""
-    return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
+    """Such as `checkpoint` or `examples`: inside the package in a wheel, else beside it."""
+    return PACKAGE / name if (PACKAGE / name).exists() else PACKAGE.parent / name
 
 
 def home() -> Path:

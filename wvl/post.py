@@ -1,6 +1,6 @@
 """A post, as the user gives it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,8 @@ MODALITIES = ("text", "image", "video")
 # The four ways in which words reach us, and the modality that each belongs to.
 CHANNELS = {"text": "text", "image_text": "image", "video_text": "video", "speech": "video"}
 READ_CHANNELS = ("image_text", "video_text", "speech")
+BATCH = 256  # texts' worth: enough to pack rows well, and a second or two of work
+IMAGE_COST, VIDEO_COST = 16, 32  # in texts
 
 
 @dataclass(frozen=True)
@@ -38,3 +40,21 @@ def edited(
     changes |= words
     changes |= {name: None for c, m in CHANNELS.items() if m in dropped for name in (c, m)}
     return replace(post, **changes)
+
+
+def cost(post: Post) -> int:
+    """Roughly how much work and memory the post takes, in short texts."""
+    characters = sum(len(getattr(post, channel) or "") for channel in CHANNELS)
+    return 1 + characters // 500 + IMAGE_COST * bool(post.image) + VIDEO_COST * bool(post.video)
+
+
+def batched(posts: Iterable[Post], limit: int = BATCH) -> Iterator[list[Post]]:
+    batch: list[Post] = []
+    size = 0
+    for post in posts:
+        batch.append(post)
+        if (size := size + cost(post)) >= limit:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

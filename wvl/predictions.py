@@ -28,12 +28,18 @@ def prediction_table(
     return table
 
 
+def free_name(name: str, taken: list[str]) -> str:
+    """For a user's column whose name we need: `input_<name>`, prefixed again if that is taken."""
+    name = f"input_{name}"
+    return free_name(name, taken) if name in taken else name
+
+
 def with_inputs(predictions: pd.DataFrame, posts: pd.DataFrame) -> pd.DataFrame:
     """The predictions under the post table's ids, followed by its label and slices.
 
     A slice that has the name of one of our columns is kept as `input_<name>`.
     """
-    slices = posts.drop(columns=["id", *INPUT_COLUMNS, *READ_CHANNELS], errors="ignore")
-    slices = slices.rename(columns=lambda name: f"input_{name}" if name in COLUMNS else name)
+    slices = posts.drop(columns=["id", "error", *INPUT_COLUMNS, *READ_CHANNELS], errors="ignore")
+    slices = slices.rename(columns={name: free_name(name, list(slices)) for name in COLUMNS})
     table = predictions.assign(id=posts.id.to_numpy())[COLUMNS]
     return pd.concat([table.reset_index(drop=True), slices.reset_index(drop=True)], axis=1)

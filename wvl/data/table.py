@@ -1,157 +1,234 @@
 """Reading a post table as people save it: every cell as text, under our column names."""
 
-import csv
-import io
-import json
 import re
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path, PureWindowsPath
 from zipfile import BadZipFile
 
 import pandas as pd
 
+from wvl.data.grid import HEADER_SEARCH_ROWS, Unreadable, rows_of
+from wvl.data.importers import Importer, Record, importer_for
 from wvl.errors import InputError
-from wvl.labels import LABELS
+from wvl.files import file_digest, fingerprint
+from wvl.labels import is_label, parse_label
 from wvl.post import CHANNELS, Post
+from wvl.predictions import free_name
 
 CONTENT = ["image", "video", *CHANNELS]
 KNOWN = ["id", *CONTENT, "label", "split", "group", "source", "image_caption", "video_caption"]
-_COLUMN_NAMES = {name: name for name in KNOWN} | {"teks": "text", "gambar": "image"}
-_LABEL_NAMES = {label.replace("-", ""): label for label in LABELS} | {
-    "toksik": "toxic",
-    "netral": "neutral",
-    "nontoksik": "non-toxic",
-    "tidaktoksik": "non-toxic",
-    "nottoxic": "non-toxic",
-}
-HEADER_SEARCH_ROWS = 30
+_NAMES = {name: name for name in KNOWN} | {"teks": "text", "gambar": "image"}
+UTF8 = "utf-8-sig"
 
 
-def read_table(
-    path: Path,
-    text_column: str | None = None,
-    encoding: str = "utf-8-sig",
-    label_map: Mapping[str, str] | None = None,
-) -> pd.DataFrame:
-    """Media paths come back absolute and `id` is filled. A label not ours stays as typed."""
-    names = _COLUMN_NAMES
-    if text_column:
-        names = {k: v for k, v in names.items() if v != "text"} | {_key(text_column): "text"}
-    try:
-        rows = _cells(path, encoding, names)
-    except UnicodeError as error:
-        raise InputError(
-            f"{path.name} is not {encoding.removesuffix('-sig').upper()} text. Save it as CSV "
-            "UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
-        ) from error
-    except (OSError, ValueError, LookupError, BadZipFile, csv.Error) as error:
-        raise InputError(f"{path} could not be read as a table: {error}") from error
-    table = _under_header(path, rows, names, text_column)
-    for column in set(table) - set(CHANNELS):
-        table[column] = table[column].str.strip()
-    for column in {"image", "video"} & set(table):
-        folder = path.absolute().parent
-        table[column] = [str(folder / f.replace("\\", "/")) if f else "" for f in table[column]]
-    if "label" in table:
-        own = {key.strip().lower(): value for key, value in (label_map or {}).items()}
-        table["label"] = table.label.map(lambda text: parse_label(own.get(text.lower()) or text))
-    numbers = pd.Series([str(row + 1) for row in table.index], dtype=str)
-    table["id"] = table.id.where(table.id != "", numbers) if "id" in table else numbers
-    return table
+@dataclass(frozen=True)
+class Survey:
+    rows: int
+    labels: dict[str, str]  # each label, and the id of the first post that has it
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table file, or a folder of media. Going through it never holds it whole.
+
+    Each row is a record with `id` filled, media paths absolute, and in `error` the reason if the
+    row is bad. A label that is not ours stays as typed.
+    """
+
+    path: Path
+    text_column: str | None = None
+    encoding: str = UTF8
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    label_column: str | None = None
+    inside: Path | None = None  # for an upload: the folder outside of which no file is read
+
+    def __iter__(self) -> Iterator[Record]:
+        try:
+            yield from self._records()
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.path.name} is not {self.encoding.removesuffix('-sig').upper()} text. Save "
+                "it as CSV UTF-8, or name its encoding, as in --encoding cp1252 or "
+                "--encoding utf-16."
+            ) from error
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, SyntaxError, BadZipFile) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"{self.path.name} could not be read as a table: {reason}.") from error
+
+    def __len__(self) -> int:
+        return self.survey.rows
+
+    @cached_property
+    def survey(self) -> Survey:
+        """One pass, so that a fault in the last row is found before the first is scored."""
+        rows, labels = 0, dict[str, str]()
+        for record in self:
+            rows += 1
+            if record.get("label") and len(labels) < 20:
+                labels.setdefault(record["label"], record["id"])
+        if not rows:
+            raise InputError(f"{self.path.name} has a header but no posts.")
+        return Survey(rows, labels)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the file; for a folder, of its files' names."""
+        return (
+            fingerprint(row["id"] for row in self) if self.path.is_dir() else file_digest(self.path)
+        )
+
+    def read(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self), dtype=str)
+
+    def check_labels(self, needed: bool = True) -> None:
+        """Refuse a table whose labels cannot be scored. An empty label is allowed."""
+        labels = self.survey.labels
+        if needed and not labels:
+            raise InputError(
+                f"{self.path.name} has no labels. Name their column with --label-column. To browse "
+                "posts that have none, run `wvl evaluate` with --unlabelled."
+            )
+        if foreign := [text for text in labels if not is_label(text)]:
+            raise InputError(
+                f"{self.path.name}: the label {foreign[0]!r} (id {labels[foreign[0]]}) is not "
+                "toxic, neutral or non-toxic. Say what each of your labels means, as in "
+                f"--label '{foreign[0]}=toxic'. Yours: {', '.join(text[:30] for text in foreign)}."
+            )
+
+    def _is_header(self, cells: list[str]) -> bool:
+        keys = set(map(_key, cells))
+        if self.text_column:
+            return _key(self.text_column) in keys
+        return "comment_text" in keys or any(_NAMES.get(key) in CONTENT for key in keys)
+
+    def _records(self) -> Iterator[Record]:
+        rows = rows_of(self.path, self.encoding, self._is_header)
+        top = list(islice(rows, HEADER_SEARCH_ROWS))
+        at, typed = self._find_header([[] if isinstance(r, Unreadable) else r for r in top])
+        keys = [_key(cell) for cell in typed]
+        importer = (not self.text_column and importer_for(self.path, keys)) or Importer({}, {})
+        header = self._named(typed, importer.columns)
+        theirs = {} if self.label_column else importer.labels
+        meanings = theirs | {_label_key(key): value for key, value in self.label_map.items()}
+        count = 0
+        for number, row in enumerate(chain(top[at + 1 :], rows), at + 2):
+            cells, error = ([], row.reason) if isinstance(row, Unreadable) else (row, "")
+            if any(cell.strip() for cell in cells[len(header) :]):
+                cells, error = (
+                    cells[: int(header[0] == "id")],
+                    (
+                        f"Row {number} has {len(cells)} cells but the header has {len(header)}. "
+                        "Put quotes around text that contains the separator."
+                    ),
+                )
+            if not error and (cells == typed or not any(cell.strip() for cell in cells)):
+                continue
+            count += 1
+            record = importer.complete(
+                {
+                    name: cell if name in CHANNELS else cell.strip()
+                    for name, cell in zip(header, cells + [""] * len(header), strict=False)
+                    if name
+                }
+            )
+            record["id"] = record.get("id") or str(count)
+            if "label" in record:
+                record["label"] = parse_label(
+                    meanings.get(_label_key(record["label"]), record["label"])
+                )
+            for column in ("image", "video"):
+                if record.get(column):
+                    record[column], refusal = self._locate(record[column])
+                    error = error or refusal
+            yield record | {"error": error}
+
+    def _find_header(self, top: list[list[str]]) -> tuple[int, list[str]]:
+        """A title such as "Teks" may stand alone above the real header."""
+        found = [(at, row) for at, row in enumerate(top) if self._is_header(row)]
+        if not found:
+            names = ", ".join(cell[:30] for cell in max(top, key=len, default=[]) if cell)
+            raise InputError(
+                f"{self.path.name} has no column named "
+                f"{self.text_column or 'text, image or video'} "
+                f"(found: {names or 'nothing'}). Name the column that holds the posts with "
+                "--text-column."
+            )
+        return max(found, key=lambda one: sum(_key(cell) in _NAMES for cell in one[1]))
+
+    def _named(self, typed: list[str], imported: dict[str, str]) -> list[str]:
+        """A column whose name is needed for another is one more slice, `input_<name>`."""
+        chosen = {"text": self.text_column, "label": self.label_column}
+        asked = {_key(theirs): ours for ours, theirs in chosen.items() if theirs}
+        if self.label_column and _key(self.label_column) not in map(_key, typed):
+            raise InputError(f"{self.path.name} has no column named {self.label_column}.")
+        given = {key: ours for key, ours in imported.items() if ours not in asked.values()} | asked
+        header = []
+        for cell in typed:
+            name = given.get(_key(cell)) or _NAMES.get(_key(cell), cell.strip())
+            taken = name == "error" or (name in given.values() and _key(cell) not in given)
+            header.append(free_name(name, typed) if taken else name)
+        if twice := [name for name in header if name and header.count(name) > 1]:
+            raise InputError(
+                f"{self.path.name} has two columns that both mean {twice[0]}. Rename one."
+            )
+        return header
+
+    def _locate(self, cell: str) -> tuple[str, str]:
+        """The file's path, or else the reason why it will not be read."""
+        if re.match(r"\w\w+://", cell) or "\0" in cell:
+            return "", f"{cell[:200]!r} is not a file. Download it, and give its path."
+        folder = self.path if self.path.is_dir() else self.path.parent
+        path = folder.absolute() / cell.replace("\\", "/")
+        if self.inside and not (
+            not PureWindowsPath(cell).anchor
+            and len(cell) < 250
+            and path.resolve().is_relative_to(self.inside.resolve())
+            and path.is_file()
+        ):
+            return "", f"{cell[:200]} is not a file inside the uploaded zip."
+        return str(path), ""
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    return Table(path).read()
+
+
+def to_post(record: Mapping[str, str]) -> Post:
+    """An empty cell is no value, so the words are read from the file. A bad row has no post."""
+    cells = {name: record[name] for name in CONTENT if record.get(name, "").strip()}
+    return Post() if record.get("error") else Post(**cells)
 
 
 def to_posts(table: pd.DataFrame) -> list[Post]:
-    """An empty cell is no value, so the words are read from the file."""
-    records = table[[column for column in CONTENT if column in table]].to_dict("records")
-    return [Post(**{str(k): v for k, v in record.items() if v.strip()}) for record in records]
+    return [to_post(record) for record in records_of(table)]
 
 
-def parse_label(text: str) -> str:
-    """`Non toxic` as `non-toxic`, `neutral | TOXIC` as `toxic|neutral`."""
-    parts = {_LABEL_NAMES.get(re.sub(r"[\W_]", "", part.lower())) for part in text.split("|")}
-    return text if None in parts else "|".join(label for label in LABELS if label in parts)
+def records_of(table: pd.DataFrame) -> list[Record]:
+    return [dict(zip(map(str, table.columns), row, strict=True)) for row in table.to_numpy()]
 
 
-def check_labels(table: pd.DataFrame, name: str) -> None:
-    """Refuse a table whose labels cannot be scored. An empty label is allowed."""
-    if "label" not in table or not (table.label != "").any():
-        raise InputError(f"{name} has no labels: it needs a column named label.")
-    if foreign := [
-        text for text in table.label.unique() if text and not set(text.split("|")) <= set(LABELS)
-    ]:
-        first = table.id[table.label == foreign[0]].iloc[0]
-        raise InputError(
-            f"{name}: the label {foreign[0]!r} (id {first}) is not toxic, neutral or non-toxic. "
-            f"Say what each of your labels means, as in --label '{foreign[0]}=toxic'."
-        )
+def parse_label_map(pairs: list[str]) -> dict[str, str]:
+    """From `YOURS=OURS`. With nothing after the sign, those posts count as unlabelled."""
+    found = {}
+    for yours, sign, ours in (pair.rpartition("=") for pair in pairs):
+        if not (sign and yours.strip()) or (ours.strip() and not is_label(parse_label(ours))):
+            raise InputError(
+                f"--label takes YOURS=OURS, as in --label 1=toxic, not {yours + sign + ours!r}. "
+                "Ours are toxic, neutral and non-toxic, or a set such as toxic|neutral."
+            )
+        found[yours] = ours.strip()
+    return found
 
 
 def _key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def _is_header(cells: list[str], names: Mapping[str, str]) -> bool:
-    return any(names.get(_key(cell)) in CONTENT for cell in cells)
-
-
-def _cells(path: Path, encoding: str, names: Mapping[str, str]) -> list[list[str]]:
-    suffix = path.suffix.lower()
-    if suffix == ".xlsx":
-        sheets = pd.read_excel(path, None, header=None, dtype=str, keep_default_na=False)
-        grids: list[list[list[str]]] = [s.fillna("").to_numpy().tolist() for s in sheets.values()]
-        posts = (g for g in grids if any(_is_header(row, names) for row in g[:HEADER_SEARCH_ROWS]))
-        return next(posts, grids[0])
-    if suffix == ".parquet":
-        frame = pd.read_parquet(path, dtype_backend="pyarrow").astype(object)
-    elif suffix in (".jsonl", ".ndjson"):
-        lines = path.read_text(encoding).split("\n")
-        frame = pd.DataFrame([json.loads(line) for line in lines if line.strip()], dtype=object)
-    else:
-        text = path.read_bytes().decode(encoding)
-        # The separator is the one in the line that names our columns. A lone column has none.
-        lines = text.splitlines()[:HEADER_SEARCH_ROWS] or [""]
-        header = next((x for x in lines if _is_header(re.split(r'[,;\t|"]', x), names)), lines[0])
-        csv.field_size_limit(2**31 - 1)  # an overlong post is refused later, in its own row
-        separator = max("\x1f,;\t|", key=header.count)
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-        )
-        try:
-            return list(reader)
-        except csv.Error as error:
-            raise csv.Error(f"line {reader.line_num} has a stray or unclosed quote") from error
-    return [list(map(str, frame.columns)), *frame.fillna("").map(str).to_numpy().tolist()]
-
-
-def _under_header(
-    path: Path, rows: list[list[str]], names: Mapping[str, str], text_column: str | None
-) -> pd.DataFrame:
-    top = rows[:HEADER_SEARCH_ROWS]
-    at = next((number for number, row in enumerate(top) if _is_header(row, names)), None)
-    if at is None or (text_column and _key(text_column) not in map(_key, rows[at])):
-        found = ", ".join(cell[:30] for cell in max(top, key=len, default=[]) if cell) or "nothing"
-        raise InputError(
-            f"{path.name} has no column named {text_column or 'text, image or video'} (found: "
-            f"{found}). Name the column that holds the posts with --text-column."
-        )
-    header = [names.get(_key(cell), cell.strip()) for cell in rows[at]]
-    if text_column:  # a column that is really called "text" is then one more slice
-        header = [
-            f"input_{h}" if h == "text" and _key(c) != _key(text_column) else h
-            for h, c in zip(header, rows[at], strict=True)
-        ]
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise InputError(f"{path.name} has two columns that both mean {twice[0]}. Rename one.")
-    body = []
-    for number, row in enumerate(rows[at + 1 :], at + 2):
-        if any(cell.strip() for cell in row[len(header) :]):
-            raise InputError(
-                f"{path.name}: row {number} has {len(row)} cells but the header has {len(header)}. "
-                "Put quotes around text that contains the separator."
-            )
-        if any(cell.strip() for cell in row) and row != rows[at]:
-            body.append((row + [""] * len(header))[: len(header)])
-    if not body:
-        raise InputError(f"{path.name} has a header but no posts.")
-    table = pd.DataFrame(body, columns=header, dtype=str)
-    return table.loc[:, table.columns != ""].copy()
+def _label_key(text: str) -> str:
+    """`Not_Hate` as `not hate`, and a spreadsheet's `1.0` as `1`."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", re.sub(r"(?<=\w)[\s_-]+", " ", text.strip().lower()))

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from wvl.data.splits import groups_of
 from wvl.evaluation.experiment import Experiment
-from wvl.evaluation.metrics import Estimate, Floats, bootstrap, groups_of, natural_task, score
+from wvl.evaluation.metrics import Estimate, Floats, bootstrap, natural_task, score
 from wvl.evaluation.reports import Cell, Report
 from wvl.evaluation.runs import Manifest, write_run
 from wvl.labels import LABELS, PROBABILITY_COLUMNS

@@ -12,7 +12,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import binomtest
 
 from wvl.labels import FLAGGED, LABELS, NEUTRAL, NOT_TOXIC, allowed
 
@@ -157,12 +156,6 @@ def score(
     return Scored(classes, sides[kept], np.stack([first, 1 - first], 1), predicted, kept)
 
 
-def groups_of(table: pd.DataFrame) -> pd.Series:
-    """What is resampled and split together: a `group`, or else the single post."""
-    own = pd.Series([f"\0{row}" for row in range(len(table))], table.index)
-    return table.group.where(table.group.fillna("") != "", own) if "group" in table else own
-
-
 def resamples(groups: Sequence[object] | pd.Series | NDArray[Any]) -> Iterator[Floats]:
     """Each post's weight in each bootstrap resample of whole groups."""
     codes, names = pd.factorize(pd.Series(groups))
@@ -201,6 +194,8 @@ def share(hits: Sequence[bool] | pd.Series | NDArray[np.bool_]) -> Estimate:
 def proportion(hits: int, count: int) -> Estimate:
     if not count:
         return Estimate(None)
+    from scipy.stats import binomtest  # a second of the app's start otherwise
+
     low, high = binomtest(hits, count).proportion_ci(method="wilson")
     return Estimate(hits / count, float(low), float(high))
 

@@ -1,6 +1,5 @@
 """Where a result came from, and reading the JSON files that record it."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -18,16 +17,6 @@ class Provenance:
     checkpoint_sha256: str
     data_sha256: dict[str, str]
     command: str
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def folder_digest(folder: Path, pattern: str = "**/*") -> str:
-    files = sorted(path for path in folder.glob(pattern) if path.is_file())
-    return hashlib.sha256("".join(map(file_digest, files)).encode()).hexdigest()
 
 
 def write_json(path: Path, record: object) -> None:

@@ -1,10 +1,10 @@
 """A result folder: one model's predictions on one table.
 
-run.json          what it is and where it came from
+run.json          what it is and where it came from; another model's folder may lack it
 predictions.csv   one row for each post
 metrics.json      the figures; the app works them out again for each slice
-signals.csv       optional: each modality's label alone, words shown only briefly, and which
-                  channels' words the table gave
+signals.csv       optional: each modality's label alone, words shown only briefly, which channels'
+                  words the table gave, and draft captions
 posts.csv         optional: the posts' text and the paths of their media
 """
 
@@ -14,15 +14,19 @@ from pathlib import Path
 import pandas as pd
 
 from wvl.data.spreadsheet import read_csv, write_csv
-from wvl.data.table import check_labels
 from wvl.errors import InputError
 from wvl.evaluation.provenance import FORMAT_VERSION, Provenance, read_json, write_json
-from wvl.labels import LABELS, PROBABILITY_COLUMNS
+from wvl.labels import LABELS, PROBABILITY_COLUMNS, is_label, parse_label
 from wvl.post import CHANNELS, MODALITIES
 from wvl.predictions import COLUMNS, INPUT_COLUMNS, NUMBER_COLUMNS
 
-FILES = ["predictions.csv", "posts.csv", "signals.csv", "metrics.json"]
-SIGNAL_COLUMNS = [*(f"alone_{modality}" for modality in MODALITIES), "brief", "given"]
+WORK = "unfinished"  # where a run keeps what it has done so far
+UPLOADED = "files"  # in the run of an upload: what was uploaded
+LABELS_FILE, REVIEWS, NOTES = "labels.csv", "reviews.jsonl", "notes.jsonl"
+FILES = ["predictions.csv", "posts.csv", "signals.csv", "metrics.json", LABELS_FILE]
+DRAFT_COLUMNS = ["draft_image_caption", "draft_video_caption"]
+SIGNAL_COLUMNS = [*(f"alone_{m}" for m in MODALITIES), "brief", "given", *DRAFT_COLUMNS]
+BESIDE = {"posts": INPUT_COLUMNS, "signals": SIGNAL_COLUMNS}
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,26 @@ class Manifest:
     provenance: Provenance
     note: str = ""
     public: bool = False  # the ids name posts of public data sets, which the folder does not hold
+    review_share: float = 0.0  # of the posts, queued for a person to check
     format_version: int = FORMAT_VERSION
 
 
-def check_free(folder: Path, table: Path) -> None:
-    """Refuse to write results over the input table, or over files that are not an earlier run's."""
-    ours = (folder / "run.json").exists()
+def check_free(folder: Path, table: Path, digest: str) -> None:
+    """Refuse to write over the input, files not an earlier run's, or what a person annotated."""
+    earlier = read_manifest(folder) if (folder / "run.json").exists() else None
+    ours = earlier or (folder / WORK).is_dir()
     for path in (folder / name for name in FILES):
         if path.resolve() == table.resolve() or (path.exists() and not ours):
             raise InputError(f"The results would overwrite {path}. Choose another --out.")
+    annotated = any((folder / name).exists() for name in (REVIEWS, NOTES))
+    if earlier and annotated and digest not in earlier.provenance.data_sha256.values():
+        raise InputError(f"{folder} holds reviews or notes on another table. Choose another --out.")
     folder.mkdir(parents=True, exist_ok=True)
+
+
+def beside(name: str, table: pd.DataFrame, ids: "pd.Series[str]") -> pd.DataFrame:
+    """The rows of posts.csv or signals.csv."""
+    return table.reindex(columns=["id", *BESIDE[name]], fill_value="").assign(id=ids.to_numpy())
 
 
 def write_run(
@@ -54,19 +68,17 @@ def write_run(
     if manifest.public:
         predictions = predictions.assign(**{c: "" for c in CHANNELS if c in predictions})
     write_csv(folder / "predictions.csv", predictions, digits=5 if manifest.public else 6)
-    for name, table, columns in [
-        ("posts", posts, INPUT_COLUMNS),
-        ("signals", signals, SIGNAL_COLUMNS),
-    ]:
+    for name, table in {"posts": posts, "signals": signals}.items():
         if table is None:
             (folder / f"{name}.csv").unlink(missing_ok=True)
         else:
-            table = table.reindex(columns=["id", *columns], fill_value="")
-            write_csv(folder / f"{name}.csv", table.assign(id=predictions.id.to_numpy()))
+            write_csv(folder / f"{name}.csv", beside(name, table, predictions.id))
     write_json(folder / "run.json", manifest)
 
 
 def read_manifest(folder: Path) -> Manifest:
+    if not (folder / "run.json").exists():
+        return Manifest(folder.name, Provenance("", {}, ""), "Predictions with no run.json.")
     return read_json(folder / "run.json", Manifest)
 
 
@@ -81,21 +93,25 @@ def read_predictions(folder: Path) -> pd.DataFrame:
         needed = scored if column in PROBABILITY_COLUMNS else table[column] != ""
         _refuse(path, table, column, needed & ~numbers.between(0, 1), "a number from 0 to 1")
         table[column] = numbers
-    _refuse(path, table, "predicted", scored & ~table.predicted.isin(LABELS), " or ".join(LABELS))
-    if (table.label != "").any():
-        check_labels(table, str(path))
+    for column in ("predicted", "label"):
+        table[column] = table[column].map(
+            {text: parse_label(text) for text in table[column].unique()}
+        )
+    wanted = " or ".join(LABELS)
+    _refuse(path, table, "predicted", scored & ~table.predicted.isin(LABELS), wanted)
+    _refuse(path, table, "label", (table.label != "") & ~table.label.map(is_label), wanted)
     return table
 
 
-def read_beside(folder: Path, name: str, columns: list[str], ids: "pd.Series[str]") -> pd.DataFrame:
-    """These columns of posts.csv or signals.csv; empty cells if the file is absent."""
-    path = folder / name
+def read_beside(folder: Path, name: str, ids: "pd.Series[str]") -> pd.DataFrame:
+    """posts.csv or signals.csv, with empty cells for a column or a file that is absent."""
+    path, columns = folder / f"{name}.csv", BESIDE[name]
     if not path.exists():
         return pd.DataFrame("", index=ids.index, columns=columns, dtype=str)
-    table = _read(path, ["id", *columns])
+    table = _read(path, ["id"])
     if not table.id.equals(ids):
         raise InputError(f"{path}: id: the rows are not those of predictions.csv.")
-    return table[columns]
+    return table.reindex(columns=columns, fill_value="")
 
 
 def _read(path: Path, columns: list[str]) -> pd.DataFrame:

@@ -1,22 +1,13 @@
 """A researcher's tags and notes on posts. Each change is a new line; a post's last counts."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
 
-from pydantic import TypeAdapter, ValidationError
-
-from wvl.errors import InputError
 from wvl.evaluation.metrics import proportion
 from wvl.evaluation.reports import Cell, Report
-
-FORMAT_VERSION = 1
-MAX_CHARACTERS = 2000
-_writing = Lock()
+from wvl.explore.journal import FORMAT_VERSION, check_typed, entries
 
 
 @dataclass(frozen=True)
@@ -29,35 +20,13 @@ class Note:
     @classmethod
     def typed(cls, post: str, tags: str, text: str) -> "Note":
         """Tags are separated by commas; case and spacing do not tell them apart."""
-        if max(len(tags), len(text)) > MAX_CHARACTERS:
-            raise InputError(
-                f"Not saved: tags and notes hold at most {MAX_CHARACTERS:,} characters."
-            )
+        check_typed(tags, text)
         names = (" ".join(tag.lower().split()) for tag in tags.split(","))
         return cls(post, tuple(dict.fromkeys(filter(None, names))), text)
 
 
-def append_note(path: Path, note: Note) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with _writing, path.open("ab") as file:
-            # The newline comes first, so that a line cut short by a kill spoils no later one.
-            file.write(b"\n" + TypeAdapter(Note).dump_json(note))
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise InputError(f"Not saved: {path} could not be written ({error.strerror}).") from error
-
-
 def read_notes(path: Path) -> dict[str, Note]:
-    notes, reader = {}, TypeAdapter(Note)
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        with suppress(ValidationError):
-            note = reader.validate_json(line)
-            notes[note.post] = note
-    if any(note.format_version != FORMAT_VERSION for note in notes.values()):
-        raise InputError(f"{path}: format_version: it was written by a later release. Upgrade wvl.")
-    return notes
+    return {note.post: note for note in entries(path, Note)}
 
 
 def tag_counts(notes: dict[str, Note], sample: Iterable[str]) -> Report:

@@ -34,8 +34,10 @@ class Verdicts:
 class Posts:
     def __init__(self, table: pd.DataFrame) -> None:
         """`table` has the columns of predictions.csv, posts.csv and signals.csv."""
+        self.everything = table
         self.failed = table[table.error != ""]
         self.table = table[table.error == ""].reset_index(drop=True)
+        self.labelled = bool((self.table.label != "").any())
         self.words = self.table.text.str.cat(self.table[list(CHANNELS)[1:]], sep=" ").str.lower()
         gates = self.table[GATE_COLUMNS].fillna(0).to_numpy()
         # A sharp gate rounds to 0, so the inputs count as evidence of presence too.
@@ -90,15 +92,24 @@ class Posts:
             slices.setdefault(f"word={words[at]}", by_word[:, at].indices)
         return slices
 
-    def judge(self, name: str = "", task: Task | None = None, threshold: float = 0.5) -> Verdicts:
-        """The labelled posts of a slice. Their index stays that of `table`."""
+    def judge(
+        self,
+        name: str = "",
+        task: Task | None = None,
+        threshold: float = 0.5,
+        unlabelled: bool = False,
+    ) -> Verdicts:
+        """The labelled posts of a slice, or else the others. Their index stays that of `table`."""
         slices = self.slices if name and name not in self.column_slices else self.column_slices
         if name and name not in slices:
             raise InputError(f"These posts have no slice {name}.")
         table = self.table.iloc[np.sort(slices[name])] if name else self.table
-        table = table[table.label != ""]
-        task = task or natural_task(self.table.label)
-        scored = score(table.label, table[PROBABILITY_COLUMNS], task, threshold)
+        table = table[(table.label == "") == unlabelled]
+        task = "three classes" if unlabelled else task or natural_task(self.table.label)
+        # With no label, any class is allowed and none is wrong.
+        scored = score(
+            table.label.replace("", "|".join(LABELS)), table[PROBABILITY_COLUMNS], task, threshold
+        )
         table, names = table[scored.kept], np.array(scored.classes)
         return Verdicts(
             task,

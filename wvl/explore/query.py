@@ -15,14 +15,16 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 @dataclass(frozen=True)
 class Query:
-    view: Literal["analyse", "matrix", "failures", "coding", "ablations", "tables"] = "analyse"
+    view: Literal["analyse", "matrix", "failures", "coding", "review", "ablations", "tables"] = (
+        "analyse"
+    )
     run: str = ""
     source: str = ""
     slice: str = ""  # column=value
     task: Task | Literal[""] = ""  # by default, what the labels can tell apart
     threshold: Share = 0.5
     rates: bool = False
-    show: Literal["wrong", "right", "all", "fixes", "breaks"] = "wrong"
+    show: Literal["wrong", "right", "all", "unlabelled", "fixes", "breaks"] = "wrong"
     against: str = ""  # the run that `fixes` and `breaks` compare with
     true: str = ""
     predicted: str = ""
@@ -38,6 +40,7 @@ class Query:
     size: Annotated[int, Field(ge=1, le=200)] = 20  # of the sample to code
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     table: str = ""
+    blind: bool = False  # in review, the proposal is hidden
 
     @classmethod
     def parse(cls, text: str) -> "Query":
@@ -61,5 +64,5 @@ class Query:
 
     def scope(self, **changes: Any) -> "Query":
         """The same posts and classes, with no filter."""
-        kept = ("view", "run", "source", "slice", "task", "threshold")
+        kept = ("view", "run", "source", "slice", "task", "threshold", "blind")
         return Query(**{name: getattr(self, name) for name in kept} | changes)

@@ -5,7 +5,8 @@ from math import isqrt
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
-from wvl.figures.style import COLOURS, figure, to_svg
+from wvl.figures.canvas import figure, to_svg
+from wvl.figures.style import COLOURS
 from wvl.result import Result, Token
 
 MAX_LABELS = 40

@@ -5,7 +5,8 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from wvl.evaluation.metrics import Estimate, Scored
 from wvl.evaluation.reports import Report
-from wvl.figures.style import COLOURS, figure, to_svg
+from wvl.figures.canvas import figure, to_svg
+from wvl.figures.style import COLOURS
 
 POINTS = 200  # of one curve
 _LINES = ["-", "--", ":"]

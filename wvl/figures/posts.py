@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from wvl.errors import InputError
-from wvl.figures.style import figure, to_svg
-from wvl.media.image import Pixels, image_frames, shrink
-from wvl.media.video import read_clip
+from wvl.figures.canvas import figure, to_svg
+from wvl.media import previews
+from wvl.media.image import Pixels
 
 MAX_POSTS = 8
 COLUMNS = {
@@ -34,11 +34,11 @@ def posts_figure(table: pd.DataFrame) -> str:
     rows: list[list[str | Pixels]] = [
         [
             post.text,
-            shrink(next(image_frames(Path(post.image))), 320) if post.image else "",
+            previews.picture(Path(post.image), 320) if post.image else "",
             _middle_frame(Path(post.video)) if post.video else "",
             " / ".join(filter(None, [post.image_text, post.video_text, post.speech])),
             " ".join(filter(None, [post.image_caption, post.video_caption])),
-            f"true: {post.true}\nmodel: {post.said} ({post.confidence:.0%})",
+            f"true: {post.true or 'unknown'}\nmodel: {post.said} ({post.confidence:.0%})",
         ]
         for _, post in table.iterrows()
     ]
@@ -73,5 +73,5 @@ def _height(row: list[str | Pixels]) -> float:
 
 
 def _middle_frame(path: Path) -> Pixels | str:
-    frames = read_clip(path, False, lambda done: None).frames
-    return frames[len(frames) // 2] if frames else "(sound only)"
+    frame = previews.middle_frame(path)
+    return "(sound only)" if frame is None else frame

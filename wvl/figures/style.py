@@ -1,16 +1,9 @@
-"""One colour for each class and each modality, everywhere, and the way from a figure to SVG."""
+"""One colour for each class and each modality, everywhere, and pictures as data URLs."""
 
 import base64
 import io
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from threading import RLock
-from typing import Any, Literal
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -28,36 +21,6 @@ COLOURS |= {
     "clean": COLOURS["non-toxic"],
     "not toxic": COLOURS["non-toxic"],
 }
-_INK = "#010101"  # becomes the page's text colour, light or dark
-_STYLE: Any = {
-    **dict.fromkeys(
-        ["text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"], _INK
-    ),
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
-_drawing = RLock()  # matplotlib's settings are shared by all threads
-
-
-@contextmanager
-def figure(
-    width: float, height: float, layout: Literal["constrained"] | None = "constrained"
-) -> Iterator[Figure]:
-    """A figure of so many inches. Call `to_svg` inside the block."""
-    with _drawing, matplotlib.rc_context(_STYLE):
-        yield Figure((width, height), layout=layout)
-
-
-def to_svg(drawn: Figure) -> str:
-    buffer = io.StringIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the viewer's fonts draw the text, not ours
-        drawn.savefig(buffer, format="svg", transparent=True, metadata={"Date": None})
-    return buffer.getvalue()[buffer.getvalue().index("<svg") :].replace(_INK, "currentColor")
 
 
 def data_url(content: bytes, kind: str) -> str:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, ImageSequence
+from PIL import ExifTags, Image, ImageOps, ImageSequence
 from pillow_heif import register_heif_opener
 
 from wvl.errors import InputError
-from wvl.media.limits import MAX_MEGAPIXELS
+from wvl.media.limits import MAX_MEGAPIXELS, MAX_MINUTES
 
 Pixels = NDArray[np.uint8]  # [height, width, RGB]
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF"]
@@ -30,20 +30,40 @@ def image_frames(path: Path) -> Iterator[Image.Image]:
             if image.format == "MPO":  # its other frames are previews and depth maps
                 yield _plain(image)
                 return
-            waited = FRAME_STEP_MS
+            waited, length = FRAME_STEP_MS, 0
             for frame in ImageSequence.Iterator(image):
                 frame.load()
                 waited += frame.info.get("duration") or FRAME_STEP_MS
+                length += frame.info.get("duration") or FRAME_STEP_MS
+                if length > MAX_MINUTES * 60_000:
+                    raise InputError(f"{path.name} is longer than {MAX_MINUTES} minutes.")
                 if waited >= FRAME_STEP_MS:
                     waited = 0
                     yield _plain(frame)
+    except InputError:
+        raise
     except Image.DecompressionBombError as error:
         raise InputError(f"{path.name} has more than {MAX_MEGAPIXELS} megapixels.") from error
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise InputError(
             f"{path.name} could not be read as an image. It is damaged, or is not a JPEG, PNG, "
-            "WebP, GIF, AVIF, HEIC, BMP or TIFF file."
+            "WebP, GIF, AVIF, HEIC, BMP or TIFF file. If it is a clip, give it as the video."
         ) from error
+
+
+def is_picture(path: Path) -> bool:
+    """By its first bytes, whatever its name."""
+    try:
+        Image.open(path, formats=FORMATS).close()
+    except Image.DecompressionBombError:
+        return True
+    except (OSError, SyntaxError, ValueError):
+        return False
+    return True
+
+
+def thumbnail(path: Path, side: int, report: object = None) -> Pixels:
+    return shrink(next(image_frames(path)), side)
 
 
 def shrink(image: Image.Image, side: int) -> Pixels:
@@ -58,11 +78,16 @@ def _scaled(image: Image.Image, scale: float) -> Image.Image:
 
 
 def _plain(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    turn = Image.Exif()
+    turn[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
+    # Turned only once it is small, since every step copies it.
     image = _scaled(image, min(1.0, WORKING_SIDE / min(image.size)))
+    image.info = {"exif": turn.tobytes()}
+    image = ImageOps.exif_transpose(image)
     if image.mode == "RGB":
         return image
     # Of white, black and grey, the backdrop that hides the least of what is drawn.

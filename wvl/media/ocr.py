@@ -1,8 +1,11 @@
 """Words on a picture, and words on screen over time, by RapidOCR."""
 
+import os
+from collections.abc import Callable
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -10,10 +13,12 @@ import numpy as np
 
 from wvl.media.image import Pixels
 from wvl.media.reading import Box, Line
+from wvl.progress import silent
 
 PICTURE_SEARCH_SIDE = 960  # text is found on a copy this large, and read from the full picture
-FRAME_SEARCH_SIDE = 512
+FRAME_SEARCH_SIDE = 640
 TILE_ASPECT = 2.4  # a picture longer than this is searched in overlapping tiles
+SMALLEST_PRINT = 6  # pixels
 MIN_CONFIDENCE = 0.6
 # Textures and logos are read as a few doubtful letters, which the text encoder can take for abuse.
 FRAGMENT_LETTERS, FRAGMENT_CONFIDENCE = 3, 0.9
@@ -23,22 +28,34 @@ UNCHANGED = 40  # grey levels by which no pixel of a thumbnail differs
 
 
 @cache
-def _engine() -> Any:
+def engine() -> Any:
+    import onnxruntime
     from rapidocr import RapidOCR
 
+    onnxruntime.disable_telemetry_events()
     off = ("use_cls", "use_rec", "use_preprocess_img", "use_vertical_padding")
-    return RapidOCR(
+    ocr = RapidOCR(
         params={f"Global.{name}": False for name in off}
         | {"Global.log_level": "error", "Det.limit_type": "max", "Det.limit_side_len": 4096}
-        | {"Rec.rec_batch_num": 1, "EngineConfig.onnxruntime.enable_cpu_mem_arena": True}
+        | {"Rec.rec_batch_num": 1}
     )
+    # By default each session's threads spin on after a run, and slow the other's down.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = min(4, os.cpu_count() or 1)
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    ocr.cfg._set_flag("allow_objects", True)
+    for part in ("Det", "Rec"):
+        file = next(Path(ocr.cfg.Global.model_root_dir).glob(f"*_{part.lower()}_*.onnx"))
+        ocr.cfg[part].session = onnxruntime.InferenceSession(file, options)
+    return ocr
 
 
 class Ocr:
     """Reads one picture, or the frames of one clip. What has not changed is not read again."""
 
-    def __init__(self, search_side: int) -> None:
-        self.search_side = search_side
+    def __init__(self, search_side: int, step: Callable[[], None] = silent) -> None:
+        """`step` is called for each frame, tile and line."""
+        self.search_side, self.step = search_side, step
         self._last: tuple[Pixels, list[Line]] | None = None
         self._known: list[tuple[Pixels, str]] = []
 
@@ -46,7 +63,10 @@ class Ocr:
         """In reading order."""
         from rapidocr.utils.process_img import get_rotate_crop_image
 
+        self.step()
         height, width, _ = pixels.shape
+        if min(height, width) < SMALLEST_PRINT:
+            return []
         thumbnail = _grey(pixels, (max(width // 4, 1), max(height // 4, 1)))
         if self._last and _alike(thumbnail, self._last[0]):
             return self._last[1]
@@ -68,11 +88,12 @@ class Ocr:
         starts = [*range(0, size.max() - length, length * 3 // 4), size.max() - length]
         found: list[Any] = []
         for start in starts:
+            self.step()
             tile = pixels[start : start + length] if axis else pixels[:, start : start + length]
             scale = min(self.search_side / length, 2)
             fitted = [max(32, round(side * scale / 32) * 32) for side in tile.shape[1::-1]]
             small = cv2.resize(tile, fitted, interpolation=cv2.INTER_AREA)[..., ::-1]
-            boxes = getattr(_engine()(np.ascontiguousarray(small)), "boxes", None)
+            boxes = getattr(engine()(np.ascontiguousarray(small)), "boxes", None)
             for corners in () if boxes is None else boxes:
                 corners = (corners * tile.shape[1::-1] / fitted).astype(np.float32)
                 corners[:, axis] += start
@@ -80,11 +101,12 @@ class Ocr:
         return _without_repeats(found) if len(starts) > 1 else found
 
     def _read(self, crop: Pixels) -> str:
+        self.step()
         thumbnail = _grey(crop, (16 * max(1, round(crop.shape[1] / crop.shape[0])), 16))
         for known, text in self._known:
             if _alike(thumbnail, known):
                 return text
-        result = _engine().recognize_txt([np.ascontiguousarray(crop[..., ::-1])])
+        result = engine().recognize_txt([np.ascontiguousarray(crop[..., ::-1])])
         text = str(result.txts[0]).strip()
         needed = MIN_CONFIDENCE if len(_letters(text)) > FRAGMENT_LETTERS else FRAGMENT_CONFIDENCE
         text = text if _letters(text) and result.scores[0] >= needed else ""
@@ -98,6 +120,7 @@ class Screen:
     def __init__(self) -> None:
         self.lines: list[Line] = []
         self.last_seen: dict[int, float] = {}  # by index in `lines`
+        self._first: dict[str, int] = {}  # the same index, by letters
         self._showing: dict[int, str] = {}  # index in `lines`, and its letters
 
     def see(self, lines: list[Line], seconds: float) -> None:
@@ -110,6 +133,7 @@ class Screen:
                 self.lines.append(replace(line, seconds=(seconds, seconds)))
             elif len(letters) > len(_letters(self.lines[index].text)):  # it grew by a word
                 self.lines[index] = replace(line, seconds=self.lines[index].seconds)
+            self._first.setdefault(letters, index)
             showing[index], self.last_seen[index] = letters, seconds
         self._showing = showing
 
@@ -130,7 +154,7 @@ class Screen:
                 return index
         if len(letters) < 10:  # a short word may be said twice; a long line is a watermark
             return None
-        return next((i for i, old in enumerate(self.lines) if _letters(old.text) == letters), None)
+        return self._first.get(letters)
 
 
 def changed_words(before: list[Line], after: list[Line]) -> bool:
@@ -154,12 +178,11 @@ def _alike(one: Pixels, other: Pixels) -> bool:
 
 def _without_repeats(found: list[Any]) -> list[Any]:
     """Of a line that two tiles found, the larger finding."""
-    kept: list[Any] = []
-    for corners in sorted(found, key=cv2.contourArea, reverse=True):
-        centre = corners.mean(0)
-        if not any(((k.min(0) <= centre) & (centre <= k.max(0))).all() for k in kept):
-            kept.append(corners)
-    return kept
+    lines = np.array(sorted(found, key=cv2.contourArea, reverse=True)).reshape(-1, 4, 2)
+    low, high, kept = lines.min(1), lines.max(1), np.zeros(len(lines), bool)
+    for at, centre in enumerate(lines.mean(1)):
+        kept[at] = not (kept & ((low <= centre) & (centre <= high)).all(1)).any()
+    return list(lines[kept])
 
 
 def _in_reading_order(lines: list[Line]) -> list[Line]:

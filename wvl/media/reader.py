@@ -1,71 +1,120 @@
 """From a post's files to a `Reading`. What a file gave is remembered by its content."""
 
-import hashlib
-from collections.abc import Callable
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 from pathlib import Path
+from threading import Event, Lock
 from typing import Any, TypeVar
 
-import numpy as np
+import diskcache
 from cachetools import LRUCache
 
-from wvl.errors import InputError
-from wvl.media.image import Pixels, image_frames, shrink
+from wvl.errors import Cancelled, InputError
+from wvl.files import file_digest, folder_digest
+from wvl.media.decoders import Decoders
 from wvl.media.limits import MAX_CHARACTERS, MAX_MEGABYTES
-from wvl.media.ocr import PICTURE_SEARCH_SIDE, Ocr, Screen
-from wvl.media.reading import PICTURE_SIDE, Line, Reading, Script
-from wvl.media.speech import Transcriber
+from wvl.media.picture import read_picture
+from wvl.media.reading import Reading, Script
 from wvl.media.video import read_audio, read_clip
+from wvl.media.voice import Transcribe, spoken_lines
 from wvl.post import CHANNELS, Post
+from wvl.progress import Progress, silent
 
-Progress = Callable[[str, float], None]  # what is being done, and how much of it, from 0 to 1
 Read = TypeVar("Read")
 REMEMBERED_FILES = 48
-
-
-def silent(step: str, done: float) -> None:
-    """The progress callback that shows nothing."""
+DISK_BYTES = 10**10
+AHEAD = max(2, min(8, (os.cpu_count() or 2) // 2))  # files of a table decoded at once
+# What is on disk was read by this code, so a change to it starts the cache anew.
+CODE = folder_digest(Path(__file__).parent, "*.py")[:12]
 
 
 class Reader:
-    def __init__(self, transcriber: Transcriber) -> None:
-        self.transcriber = transcriber
-        self._cache: LRUCache[tuple[str, str, bool], Any] = LRUCache(REMEMBERED_FILES)
+    """Safe to share between threads. With a `folder`, readings are also kept on disk."""
 
-    def read(self, post: Post, progress: Progress = silent) -> Reading:
+    def __init__(self, speech_model: str, folder: Path | None = None) -> None:
+        self.speech_model = speech_model
+        self._memory: LRUCache[str, Any] = LRUCache(REMEMBERED_FILES)
+        self._lock = Lock()
+        self._disk = None if folder is None else diskcache.Cache(folder, size_limit=DISK_BYTES)
+        # Apart, so that an image never waits for someone's long clip.
+        self._images, self._clips = Decoders(AHEAD), Decoders(AHEAD + 2)
+
+    def read(self, post: Post, transcribe: Transcribe, progress: Progress = silent) -> Reading:
+        return self._decode(post, progress)(transcribe)
+
+    def read_all(
+        self, posts: Iterable[Post], transcribe: Transcribe, progress: Progress = silent
+    ) -> Iterator[Reading | InputError]:
+        """In order, with the next files being decoded meanwhile."""
+        waiting: deque[Callable[[], Callable[[Transcribe], Reading]]] = deque()
+        stopped = Event()
+
+        def ahead(*_: object) -> None:
+            if stopped.is_set():
+                raise Cancelled
+
+        def awaited(decoded: "Future[Read]") -> Read:
+            while True:
+                progress("Reading", 0)
+                try:
+                    return decoded.result(0.2)
+                except TimeoutError:
+                    continue
+
+        def finish() -> Reading | InputError:
+            try:
+                return waiting.popleft()()(transcribe)
+            except InputError as refusal:
+                return refusal
+
+        with ThreadPoolExecutor(AHEAD) as threads:
+            try:
+                for post in posts:
+                    decode = partial(self._decode, post, ahead)
+                    has_files = post.image or post.video
+                    waiting.append(
+                        partial(awaited, threads.submit(decode)) if has_files else decode
+                    )
+                    if len(waiting) > AHEAD:
+                        yield finish()
+                while waiting:
+                    yield finish()
+            finally:
+                stopped.set()
+
+    def _decode(self, post: Post, progress: Progress) -> Callable[[Transcribe], Reading]:
+        """Does all that needs no model, and returns the rest."""
         scripts = _given_words(post)
         image, video = (Path(file) if file else None for file in (post.image, post.video))
         digests = {path: _digest(path) for path in (image, video) if path}
         if not scripts and not digests:
             raise InputError("The post is empty. Give it a text, an image or a video.")
-        reading = Reading(scripts)
+        reading, audio, heard, speech_key = Reading(scripts), None, None, ""
 
         if image:
-            progress("Reading the image", 0)
-            words = post.image_text is None
+            words, report = post.image_text is None, partial(progress, "Reading the image")
             picture, printed = self._once(
-                "image", digests[image], words, lambda: _read_picture(image, words)
+                f"image {digests[image]}",
+                words,
+                lambda: self._images.run(read_picture, image, words, report=report),
             )
             scripts["image_text"] = Script.of_lines(printed) if words else _typed(post.image_text)
             reading = replace(reading, picture=picture)
 
         if video:
-            words = post.video_text is None
+            words, report = post.video_text is None, partial(progress, "Reading the video")
             clip = self._once(
-                "video",
-                digests[video],
+                f"video {digests[video]}",
                 words,
-                lambda: read_clip(video, words, lambda done: progress("Reading the video", done)),
+                lambda: self._clips.run(read_clip, video, words, report=report),
             )
             scripts["video_text"] = (
                 Script.of_lines(clip.shown) if words else _typed(post.video_text)
             )
-            if post.speech is None:
-                heard = self._once(
-                    "speech", digests[video], True, lambda: self._hear(video, progress)
-                )
-                scripts["speech"] = Script.of_lines(heard)
             reading = replace(
                 reading,
                 frames=clip.frames,
@@ -74,25 +123,45 @@ class Reader:
                 notes=clip.notes,
                 brief=clip.brief if words else "",
             )
+            speech_key = f"speech {digests[video]} {self.speech_model}"
+            if post.speech is None and (heard := self._recall(speech_key)) is None:
+                report = partial(progress, "Reading the sound")
+                audio = self._clips.run(read_audio, video, report=report)
 
         if "text" in scripts and not scripts["text"].words:
             note = "The text has no words once links, mentions and symbols are removed."
             reading = replace(reading, notes=(*reading.notes, note))
-        return replace(reading, scripts={c: scripts[c] for c in CHANNELS if c in scripts})
 
-    def _hear(self, video: Path, progress: Progress) -> list[Line]:
-        return self.transcriber.lines(
-            read_audio(video),
-            lambda done: progress("Transcribing speech", done),
+        def hear(transcribe: Transcribe) -> Reading:
+            lines = heard
+            if audio is not None:
+                lines = spoken_lines(audio, transcribe, partial(progress, "Transcribing speech"))
+                self._keep(speech_key, lines)
+            if lines is not None:
+                scripts["speech"] = Script.of_lines(lines)
+            return replace(reading, scripts={c: scripts[c] for c in CHANNELS if c in scripts})
+
+        return hear
+
+    def _once(self, key: str, words: bool, read: Callable[[], Read]) -> Read:
+        """A reading with words also serves a request for one without."""
+        found: Read | None = self._recall(key) or (None if words else self._recall(f"{key} bare"))
+        if found is None:
+            self._keep(key if words else f"{key} bare", found := read())
+        return found
+
+    def _recall(self, key: str) -> Any:
+        with self._lock:
+            found = self._memory.get(key)
+        return (
+            self._disk.get(f"{CODE} {key}") if found is None and self._disk is not None else found
         )
 
-    def _once(self, what: str, digest: str, words: bool, read: Callable[[], Read]) -> Read:
-        """A reading with words also serves a request for one without."""
-        key = (what, digest, words or (what, digest, True) in self._cache)
-        if key not in self._cache:
-            self._cache[key] = read()
-        remembered: Read = self._cache[key]
-        return remembered
+    def _keep(self, key: str, read: object) -> None:
+        with self._lock:
+            self._memory[key] = read
+        if self._disk is not None:
+            self._disk[f"{CODE} {key}"] = read
 
 
 def _typed(text: str | None) -> Script:
@@ -116,17 +185,6 @@ def _digest(path: Path) -> str:
             raise InputError(f"There is no file at {path}.")
         if path.stat().st_size > MAX_MEGABYTES * 10**6:
             raise InputError(f"{path.name} is larger than {MAX_MEGABYTES} MB.")
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(path)
     except OSError as error:
         raise InputError(f"{path} could not be opened: {error.strerror}.") from error
-
-
-def _read_picture(path: Path, find_words: bool) -> tuple[Pixels, list[Line]]:
-    """The first frame, and the words of every frame."""
-    frames = image_frames(path)
-    first = next(frames)
-    ocr, screen = Ocr(PICTURE_SEARCH_SIDE), Screen()
-    for frame in chain([first], frames) if find_words else ():
-        screen.see(ocr.lines(np.asarray(frame)), 0)
-    return shrink(first, PICTURE_SIDE), [replace(line, seconds=None) for line in screen.lines]

@@ -1,17 +1,22 @@
 """What was read from a post: plain data, with no model or open file in it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wvl.media.text import Word, split_words
+from wvl.media.text import STOP, Word, split_words
 from wvl.post import CHANNELS, MODALITIES
 
 PICTURE_SIDE = 896  # the longer side of what is kept, for the encoder and for display
 FRAME_SIDE = 448
+SAMPLE_RATE = 16_000
 Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
+_SENTENCE_END = re.compile(r"[.!?…][\"”)]?\s|\n")
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,14 @@ class Script:
             offset += len(line.text) + 1
         return cls(" ".join(texts), tuple(words))
 
-    @property
+    @cached_property
     def cleaned(self) -> tuple[str, ...]:
-        return tuple(word.clean for word in self.words)
+        """The words as the model reads them. One that ends a sentence is followed by STOP."""
+        marked = [
+            word.clean + STOP * bool(_SENTENCE_END.search(self.text, word.end - 1, after.start))
+            for word, after in pairwise(self.words)
+        ]
+        return (*marked, *(word.clean for word in self.words[-1:]))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import regex
 from anyascii import anyascii
 
 CLEANING_VERSION = 1  # a checkpoint records it: raise it whenever `split_words` changes its output
+STOP = "\n"  # marks a cleaned word as the last of its sentence
 
 _BOXED = r"\u24b6-\u24e9\U0001f130-\U0001f189\U0001f1e6-\U0001f1ff"  # letters filed as symbols
 _LETTER = rf"[\p{{L}}\p{{N}}{_BOXED}]"
@@ -33,6 +34,9 @@ _PIECES = regex.compile(
 )
 _LOOKALIKES = str.maketrans("авекмнорстухіјѕαβεικνορτυ", "abekmhopctyxijsabeikvoptu")
 _LEET = str.maketrans("01345679@$!", "oieasgtgasi")
+_STRETCHED = regex.compile(r"(\p{L})\1{2,}")
+_DIGITS_INSIDE = regex.compile(r"[a-z][01345679@$!]{1,2}[a-z]")
+_DIGITS_AROUND = regex.compile(r"[013457$]?[a-z]{3,}[013457]?")
 _MAX_EMOJI = 2  # different ones kept from a run
 
 
@@ -79,7 +83,7 @@ def _clean_word(word: str) -> str:
     word = word.lower()
     if _is_disguised(word):
         word = word.translate(_LEET)
-    return str(regex.sub(r"(\p{L})\1{2,}", r"\1", word))
+    return str(_STRETCHED.sub(r"\1", word))
 
 
 def _plain_letters(word: str) -> str:
@@ -94,6 +98,6 @@ def _plain_letters(word: str) -> str:
 
 def _is_disguised(word: str) -> bool:
     """True for g0bl0k and b3g0; false for covid19, 10rb, mp3 and anak2."""
-    if regex.search(r"[a-z][01345679@$!]{1,2}[a-z]", word):
+    if _DIGITS_INSIDE.search(word):
         return not regex.search(r"\d{3}", word)
-    return bool(regex.fullmatch(r"[013457$]?[a-z]{3,}[013457]?", word))
+    return bool(_DIGITS_AROUND.fullmatch(word))

@@ -1,8 +1,11 @@
 """Decoding a clip with PyAV. Timestamps are trusted; frame counts and durations are not."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +16,13 @@ from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
 from wvl.errors import InputError
+from wvl.media.decoders import Report
 from wvl.media.image import Pixels
 from wvl.media.limits import MAX_MINUTES
-from wvl.media.ocr import FRAME_SEARCH_SIDE, Ocr, Screen, changed_words
-from wvl.media.reading import FRAME_SIDE, Line
+from wvl.media.reading import FRAME_SIDE, SAMPLE_RATE, Line
+from wvl.media.sampling import Sampler, Search
+from wvl.progress import silent
 
-FRAMES = 8
-SAMPLE_RATE = 16_000
-LOOK_SECONDS = 0.9  # under one second, so that no cue of that length falls between two looks
-GLANCES = 4  # frames held from one look to the next, read only if subtitles changed
 OCR_SIDE = 1280
 # Containers that hold their own media. A playlist would make the decoder open other files.
 _CONTAINERS = "mov,matroska,avi,flv,asf,mpeg,mpegts,ogg,gif,mp3,wav,flac,aac,amr"
@@ -37,53 +38,56 @@ class Clip:
     notes: tuple[str, ...]
 
 
-def read_clip(path: Path, find_words: bool, progress: Callable[[float], None]) -> Clip:
+def read_clip(path: Path, find_words: bool, report: Report = silent) -> Clip:
     """Evenly spaced frames and the words on screen, in one pass."""
+    stated = _stated_seconds(path)
+    sampler: Sampler[Callable[[], Pixels]] = Sampler()
+    search: Search[VideoFrame] = Search(partial(upright, side=OCR_SIDE))
+    seconds = longest_gap = 0.0
     with _open(path) as container:
-        stated = _stated_seconds(container)
-        sampler, search = _Sampler(), _Search()
-        seconds = 0.0
-        for seconds, frame in _frames(container):
+        pictured = _picture_stream(container) is not None
+        for now, frame in _frames(container):
+            seconds, longest_gap = now, max(longest_gap, now - seconds)
             _check_length(path, seconds)
-            sampler.offer(seconds, frame)
+            if sampler.wants(seconds):
+                sampler.keep(seconds, _held(frame))
             if find_words:
                 search.offer(seconds, frame)
-            progress(min(seconds / stated, 1) if stated else 0)
-        search.look()
-        chosen = sampler.chosen(seconds)
-        notes = []
-        if _picture_stream(container) is not None:
-            if not chosen:
-                raise InputError(f"{path.name} is damaged: none of its frames could be decoded.")
-            if seconds < stated - max(1.5, stated / 20):
-                notes.append(f"The video decodes only to {seconds:.1f} s of {stated:.1f} s.")
+            report(seconds / max(stated, seconds + 1))
+        screen, chosen = search.finish(), sampler.chosen(seconds)
+    if pictured and not chosen:
+        raise InputError(f"{path.name} is damaged: none of its frames could be decoded.")
+    cut_short = pictured and seconds < stated - max(1.5, 1.5 * longest_gap)
+    note = f"The video decodes only to {seconds:.1f} s of {stated:.1f} s."
     return Clip(
-        frames=tuple(upright(frame, FRAME_SIDE) for _, frame in chosen),
+        frames=tuple(pixels() for _, pixels in chosen),
         times=tuple(time for time, _ in chosen),
-        seconds=max(seconds, 0 if notes else stated),
-        shown=tuple(search.screen.lines),
-        brief=search.screen.brief() if seconds > 3 else "",
-        notes=tuple(notes),
+        seconds=seconds if cut_short else max(seconds, stated),
+        shown=tuple(screen.lines),
+        brief=screen.brief() if seconds > 3 else "",
+        notes=(note,) if cut_short else (),
     )
 
 
-def check_clip(path: Path) -> None:
-    """Refuse a file that is no clip, without decoding it."""
-    with _open(path):
-        pass
+def first_frame(path: Path, report: Report = silent) -> Pixels | None:
+    with _open(path) as container:
+        return next((upright(frame, FRAME_SIDE) for _, frame in _frames(container)), None)
 
 
-def read_audio(path: Path) -> NDArray[np.float32]:
+def read_audio(path: Path, report: Report = silent) -> NDArray[np.float32]:
     """The sound as mono at SAMPLE_RATE, as far as it decodes; empty if there is none."""
-    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
     parts, samples = [np.zeros(0, np.float32)], 0
     with _open(path) as container:
-        for frame in _decode(container, container.streams.best("audio")):
-            for part in resampler.resample(frame):
+        frames = _decode(container, container.streams.best("audio"))
+        # Joined recordings change their rate midway, which one resampler refuses.
+        for _, alike in groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
+            resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE, SAMPLE_RATE)
+            for part in (p for frame in chain(alike, [None]) for p in resampler.resample(frame)):
                 parts.append(part.to_ndarray()[0].astype(np.float32))
                 samples += part.samples
-            _check_length(path, samples / SAMPLE_RATE)
-    return np.concatenate(parts)
+                _check_length(path, samples / SAMPLE_RATE)
+                report(samples / SAMPLE_RATE / (MAX_MINUTES * 60 + 1))
+    return np.nan_to_num(np.concatenate(parts))
 
 
 def upright(frame: VideoFrame, side: int) -> Pixels:
@@ -97,52 +101,6 @@ def upright(frame: VideoFrame, side: int) -> Pixels:
             pixels, a, d = pixels.swapaxes(0, 1), c, b
         pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
     return np.ascontiguousarray(pixels, np.uint8)
-
-
-class _Sampler:
-    """Keeps a thinning selection of frames, since the length is known only at the end."""
-
-    def __init__(self) -> None:
-        self.kept: list[tuple[float, VideoFrame]] = []
-        self.gap = 0.0
-
-    def offer(self, seconds: float, frame: VideoFrame) -> None:
-        if not self.kept or seconds - self.kept[-1][0] >= self.gap:
-            self.kept.append((seconds, frame))
-        if len(self.kept) > 6 * FRAMES:
-            self.kept = self.kept[::2]
-            self.gap = 0.99 * self.kept[-1][0] / (len(self.kept) - 1)
-
-    def chosen(self, seconds: float) -> list[tuple[float, VideoFrame]]:
-        times = np.array([time for time, _ in self.kept])
-        wanted = [(place + 0.5) * seconds / FRAMES for place in range(FRAMES) if self.kept]
-        return [self.kept[i] for i in sorted({int(abs(times - at).argmin()) for at in wanted})]
-
-
-class _Search:
-    def __init__(self) -> None:
-        self.screen, self.ocr = Screen(), Ocr(FRAME_SEARCH_SIDE)
-        self.waiting: list[tuple[float, VideoFrame]] = []
-        self.lines: list[Line] = []
-        self.glance = -1
-
-    def offer(self, seconds: float, frame: VideoFrame) -> None:
-        glance = int(seconds * GLANCES / LOOK_SECONDS)
-        if glance > self.glance:
-            self.waiting.append((seconds, frame))
-            if glance // GLANCES > self.glance // GLANCES:
-                self.look()
-            self.glance = glance
-
-    def look(self) -> None:
-        if not self.waiting:
-            return
-        *between, (seconds, frame) = self.waiting
-        lines = self.ocr.lines(upright(frame, OCR_SIDE))
-        for earlier, skipped in between if changed_words(self.lines, lines) else ():
-            self.screen.see(self.ocr.lines(upright(skipped, OCR_SIDE)), earlier)
-        self.screen.see(lines, seconds)
-        self.waiting, self.lines = [], lines
 
 
 @contextmanager
@@ -176,23 +134,46 @@ def _picture_stream(container: InputContainer) -> av.VideoStream | None:
     return next((s for s in container.streams.video if not s.disposition & cover), None)
 
 
-def _stated_seconds(container: InputContainer) -> float:
-    stream = _picture_stream(container)
-    if stream is not None and stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / av.time_base
+def _stated_seconds(path: Path) -> float:
+    """How long the picture is said to last. A browser's recording says so only in its packets."""
+    with _open(path) as container:
+        stream = _picture_stream(container)
+        if stream is not None and stream.duration and stream.time_base:
+            return float(stream.duration * stream.time_base)
+        if container.duration:
+            return container.duration / av.time_base
+        first = last = None
+        with suppress(av.InvalidDataError, av.EOFError):
+            for packet in container.demux():
+                if packet.pts is not None and packet.time_base:
+                    last = float(packet.pts * packet.time_base)
+                    first = last if first is None else first
+                    _check_length(path, last - first)
+        return (last or 0) - (first or 0)
 
 
 def _frames(container: InputContainer) -> Iterator[tuple[float, VideoFrame]]:
+    """Timed from the first. Where the clock restarts, as in joined files, ours runs on."""
     stream = _picture_stream(container)
     if stream is None:
         return
     stream.thread_type = "AUTO"
-    start = None
+    stream.thread_count = min(4, os.cpu_count() or 1)  # each thread holds frames of its own
+    step, seconds, before = 1 / float(stream.guessed_rate or 25), 0.0, None
     for number, frame in enumerate(_decode(container, stream)):
-        time = number / float(stream.guessed_rate or 25) if frame.time is None else frame.time
-        start = time if start is None else start
-        yield time - start, frame
+        time = number * step if frame.time is None else frame.time
+        if before is not None:
+            seconds = round(seconds + (time - before if time > before else step), 9)
+        before = time
+        yield seconds, frame
+
+
+def _held(frame: VideoFrame) -> Callable[[], Pixels]:
+    """Few frames held are used, so they are scaled late; but large ones would fill memory."""
+    if frame.width * frame.height <= 1920 * 1080:
+        return partial(upright, frame, FRAME_SIDE)
+    pixels = upright(frame, FRAME_SIDE)
+    return lambda: pixels
 
 
 def _decode(container: InputContainer, stream: Any) -> Iterator[Any]:
@@ -206,5 +187,5 @@ def _decode(container: InputContainer, stream: Any) -> Iterator[Any]:
 
 
 def _check_length(path: Path, seconds: float) -> None:
-    if seconds > MAX_MINUTES * 60:
+    if seconds > MAX_MINUTES * 60 + 0.5:  # an encoder pads the sound a little
         raise InputError(f"{path.name} is longer than {MAX_MINUTES} minutes.")

@@ -1,49 +1,88 @@
 """The pretrained captioner. Its captions are for the reader, and play no part in the label."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import (
+    AutoImageProcessor,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    AutoTokenizer,
+    Qwen2VLProcessor,
+)
 
-from wvl.model.hardware import pick_dtype
+from wvl.model.config import Config
+from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
 MAX_TOKENS = 40
-PROMPT = "Write a one-sentence caption for this image."
+# For each language, the request, and the word between two frames' captions.
+PROMPTS = {
+    "English": ("Write a one-sentence caption for this image.", "Later:"),
+    "Indonesian": ("Tulis keterangan gambar ini dalam satu kalimat bahasa Indonesia.", "Lalu:"),
+}
 SAME = 0.6  # similarity at which two frames' captions say one thing
+Show = Callable[[str], None]  # is given the caption so far
+
+
+class _QwenPictures(Qwen2VLProcessor):
+    """Without the video processor, which needs torchvision. Frames go in as pictures."""
+
+    def __init__(self, image_processor: Any, tokenizer: Any) -> None:
+        start: Any = super().__init__
+        start(image_processor, tokenizer, chat_template=tokenizer.chat_template)
 
 
 class Captioner:
-    def __init__(self, name: str, device: torch.device) -> None:
-        self.processor = pretrained(AutoProcessor, name)
-        self.model = pretrained(AutoModelForImageTextToText, name, dtype=pick_dtype(device))
-        self.model.to(device)
-
-    def describe_video(self, frames: Sequence[NDArray[np.uint8]]) -> str:
-        """An early and a late frame, each by itself: given several, the model describes none."""
-        early, late = (self.describe(frames[len(frames) * at // 4]) for at in (1, 3))
-        return (
-            early if SequenceMatcher(None, early, late).ratio() > SAME else f"{early} Later: {late}"
+    def __init__(self, config: Config, hardware: Hardware) -> None:
+        name, self.device = config.captioner, hardware.device
+        self.prompt, self.later = PROMPTS[config.caption_language]
+        self.model = hardware.ready(
+            pretrained(AutoModelForImageTextToText, name, **hardware.options)
         )
+        self.processor: Any
+        self.options = {}
+        if self.model.config.model_type == "qwen2_vl":
+            pictures = pretrained(AutoImageProcessor, name, backend="pil")
+            self.processor = _QwenPictures(pictures, pretrained(AutoTokenizer, name))
+        else:
+            self.processor = pretrained(AutoProcessor, name)
+            self.options["do_image_splitting"] = False  # ten times faster, and a sentence as good
 
-    def describe(self, picture: NDArray[np.uint8]) -> str:
-        content = [{"type": "image"}, {"type": "text", "text": PROMPT}]
+    def describe_video(self, frames: Sequence[NDArray[np.uint8]], show: Show) -> str:
+        """An early and a late frame, each by itself: given several, the model describes none."""
+        early = self.describe(frames[len(frames) // 4], show)
+        late = self.describe(
+            frames[len(frames) * 3 // 4], lambda part: show(f"{early} {self.later} {part}")
+        )
+        same = SequenceMatcher(None, early, late).ratio() > SAME
+        return early if same else f"{early} {self.later} {late}"
+
+    @torch.inference_mode()
+    def describe(self, picture: NDArray[np.uint8], show: Show) -> str:
+        content = [{"type": "image"}, {"type": "text", "text": self.prompt}]
         prompt = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
         inputs = self.processor(
-            text=prompt,
-            images=[Image.fromarray(picture)],
-            do_image_splitting=False,  # ten times faster, for a one-sentence caption as good
-            return_tensors="pt",
-        ).to(self.model.device, self.model.dtype)
-        with torch.inference_mode():
-            ids = self.model.generate(**inputs, max_new_tokens=MAX_TOKENS, do_sample=False)
-        answer = self.processor.decode(
-            ids[0, inputs.input_ids.shape[1] :], skip_special_tokens=True
+            text=prompt, images=[Image.fromarray(picture)], return_tensors="pt", **self.options
+        ).to(self.device, self.model.dtype)
+
+        def written(ids: torch.Tensor) -> str:
+            answer = ids[0, inputs.input_ids.shape[1] :]
+            return str(self.processor.decode(answer, skip_special_tokens=True)).lstrip()
+
+        def line_ended(ids: torch.Tensor, scores: Any, **_: Any) -> bool:
+            line, end, _rest = written(ids).partition("\n")
+            show(line)
+            return bool(end)
+
+        ids = self.model.generate(
+            **inputs, max_new_tokens=MAX_TOKENS, do_sample=False, stopping_criteria=[line_ended]
         )
-        return str(answer).strip().partition("\n")[0]
+        return written(ids).partition("\n")[0].strip()

@@ -1,6 +1,5 @@
 """A checkpoint: a folder with config.json, and model.safetensors holding only what we trained."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +9,14 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from wvl.errors import ModelError
-from wvl.model.config import CONFIG, FILES, WEIGHTS, Config, find_checkpoint, read_config
+from wvl.model.config import (
+    CONFIG,
+    WEIGHTS,
+    Config,
+    checkpoint_digest,
+    find_checkpoint,
+    read_config,
+)
 from wvl.model.fusion import Fusion
 
 Weights = dict[str, Tensor]
@@ -49,8 +55,7 @@ class Checkpoint:
             k.removeprefix("fusion."): w for k, w in weights.items() if not k.startswith("text.")
         }
         load_strictly(fusion, fusion.state_dict(), rest)
-        digest = hashlib.sha256(b"".join((folder / file).read_bytes() for file in FILES))
-        return cls(config, adapter, fusion, digest.hexdigest())
+        return cls(config, adapter, fusion, checkpoint_digest(folder))
 
 
 def load_strictly(model: nn.Module, expected: Weights, given: Weights) -> None:

@@ -101,7 +101,7 @@ class Fusion(nn.Module):
         """Every post needs at least one stream."""
         streams = collate(posts, self.temperature.device)
         masks = {m: stream.mask for m, stream in streams.items()}
-        tokens = {m: self.project(stream) for m, stream in streams.items()}
+        tokens = {m: self.project(m, stream) for m, stream in streams.items()}
         attention: dict[Direction, Tensor] = {}
         if self.bmhca:
             attended, attention = self.bmhca(tokens, masks, heads_on)

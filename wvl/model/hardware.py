@@ -1,28 +1,66 @@
-"""Choosing the device and the number format."""
+"""Choosing the device and the number format, and laying a model's weights out for them."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import torch
+from torch import Tensor, nn
 
 from wvl.errors import ModelError
+from wvl.model.attention import BY_PRODUCTS
+
+Model = TypeVar("Model", bound=nn.Module)
 
 
-def pick_device(name: str | None = None) -> torch.device:
-    """The device named, or else CUDA, MPS or the CPU, whichever is there."""
-    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    if name is None:
-        return best
-    if name.partition(":")[0] not in ("cpu", best.type):
-        raise ModelError(f"The device {name!r} is not available here. Use {best.type!r}.")
-    return torch.device(name)
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+    packed: bool = False  # whether linear layers become `PackedLinear`
+
+    @classmethod
+    def best(cls, name: str | None = None) -> "Hardware":
+        """The device named, or else CUDA, MPS or the CPU, whichever is there.
+
+        bfloat16 is used where the hardware computes in it; emulated, it is slower than float32.
+        """
+        device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        if name and name.partition(":")[0] not in ("cpu", device.type):
+            raise ModelError(f"The device {name!r} is not available here. Use {device.type!r}.")
+        device = torch.device(name or device)
+        if device.type != "cpu":
+            native = device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+            return cls(device, torch.bfloat16 if native else torch.float32)
+        level = torch.backends.cpu.get_cpu_capability()
+        native = level == "AVX512" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        packed = level in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
+        return cls(device, torch.bfloat16 if native else torch.float32, packed)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For loading a pretrained model."""
+        plain = self.packed and self.dtype == torch.bfloat16
+        return {"dtype": self.dtype, "attn_implementation": BY_PRODUCTS if plain else None}
+
+    def ready(self, model: Model) -> Model:
+        """The model on the device, for inference only."""
+        model.eval()
+        for name in [n for n, m in model.named_modules() if self.packed and type(m) is nn.Linear]:
+            model.set_submodule(name, PackedLinear(model.get_submodule(name)))
+        return model.to(self.device)
 
 
-def pick_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware computes in it; emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = (
-            device.type == "cpu"
-            and torch.backends.cpu.get_cpu_capability() == "AVX512"
-            and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        )
-    return torch.bfloat16 if native else torch.float32
+class PackedLinear(nn.Module):
+    """A linear layer whose weight is kept in the order in which oneDNN reads it.
+
+    `nn.Linear` reorders its weight on every call, which on a short input is most of the time.
+    """
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 512)
+        self.bias = layer.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        return y

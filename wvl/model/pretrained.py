@@ -1,21 +1,49 @@
 """Loading other people's models."""
 
+from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import transformers
+from cachetools.func import ttl_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
 from wvl.errors import ModelError
 
 # We load single towers and leave out layers on purpose, which transformers reports at length.
 transformers.logging.set_verbosity_error()
+# While it loads, transformers changes torch's default dtype for the whole process.
+LOADING = RLock()
+PATIENCE_SECONDS = 8
 
 
 def pretrained(kind: Any, name: str, **options: Any) -> Any:
     """`kind.from_pretrained`, with a failure that names the model and what to do."""
+    offline = Path(name).is_dir() or not _reachable(name)
     try:
-        return kind.from_pretrained(name, **options)
-    except OSError as error:
-        raise ModelError(
-            f"The model {name} could not be loaded. Its first use downloads it from "
-            "huggingface.co: check the connection and the free disk space, then try again."
-        ) from error
+        with LOADING:
+            loaded = kind.from_pretrained(name, local_files_only=offline, **options)
+    except (OSError, ValueError) as error:
+        raise _missing(name) from error
+    tokenizer = getattr(loaded, "tokenizer", loaded)
+    # With its files missing, a tokenizer loads without complaint and knows no word.
+    if isinstance(tokenizer, transformers.PreTrainedTokenizerBase) and tokenizer.vocab_size < 16:
+        raise _missing(name)
+    return loaded
+
+
+def _missing(name: str) -> ModelError:
+    return ModelError(
+        f"The model {name} could not be loaded. Its first use downloads it from "
+        "huggingface.co: check the connection and the free disk space, then try again."
+    )
+
+
+@ttl_cache(ttl=20)
+def _reachable(name: str) -> bool:
+    """Asked once. Left to itself, transformers would retry a dead network for every file."""
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=PATIENCE_SECONDS)
+    except Exception:  # each HTTP library has errors of its own
+        return False
+    return True

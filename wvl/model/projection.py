@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wvl.model.config import Config
-from wvl.model.features import PATCH, TOKEN_KINDS, WORD, Features, StreamBatch, collate
+from wvl.model.features import PATCH, TOKEN_KINDS, WORD, Features, StreamBatch, Vectors, collate
 
 # Words and patches enter smaller than summaries and whole pictures. At full size they are enough to
 # learn every training post by heart.
@@ -44,30 +44,35 @@ class Standardised(nn.Module):
 
 
 class Projection(nn.Module):
-    """Words and patches to one width. The weights are shared by all three streams."""
+    """Words and patches to one width. Streams that share an encoder share its layer."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.words = Standardised(config.text_width, config.width)
         self.patches = Standardised(config.vision_width, config.width)
+        self.frames = (
+            Standardised(config.video_width, config.width) if config.video_backbone else None
+        )
         self.kinds = nn.Embedding(len(TOKEN_KINDS), config.width)
         self.moment = nn.Parameter(torch.zeros(config.width))
         nn.init.normal_(self.kinds.weight, std=0.3)
 
     def measure(self, posts: Sequence[Features]) -> None:
         """Take the means and scales from some training posts."""
-        streams = collate(posts, self.moment.device).values()
-        for layer, parts in [
-            (self.words, [stream.words for stream in streams]),
-            (self.patches, [stream.patches for stream in streams]),
-        ]:
-            if filled := [part for part in parts if len(part.kinds)]:
-                layer.measure(*(torch.cat(column) for column in zip(*filled, strict=True)))
+        parts: dict[Standardised, list[Vectors]] = {}
+        for modality, stream in collate(posts, self.moment.device).items():
+            for layer, part in self._layers(modality, stream):
+                parts.setdefault(layer, []).append(part)
+        for layer, found in parts.items():
+            layer.measure(*(torch.cat(column) for column in zip(*found, strict=True)))
 
-    def forward(self, stream: StreamBatch) -> Tensor:
+    def _layers(self, modality: str, stream: StreamBatch) -> list[tuple[Standardised, Vectors]]:
+        patches = self.frames if self.frames and modality == "video" else self.patches
+        pairs = [(self.words, stream.words), (patches, stream.patches)]
+        return [(layer, part) for layer, part in pairs if len(part.kinds)]
+
+    def forward(self, modality: str, stream: StreamBatch) -> Tensor:
         rows = [self.moment.new_zeros(1, len(self.moment))]
-        for layer, part in ((self.words, stream.words), (self.patches, stream.patches)):
-            if len(part.kinds):
-                rows.append(layer(*part))
+        rows += [layer(*part) for layer, part in self._layers(modality, stream)]
         tokens = F.embedding(stream.source, torch.cat(rows)) + self.kinds(stream.kinds)
         return F.layer_norm(tokens + stream.moments[..., None] * self.moment, self.moment.shape)

@@ -1,24 +1,28 @@
-"""The frozen vision tower, for pictures and video frames alike.
+"""The frozen vision towers: SigLIP2, or the paper's LLaVA-OneVision and Qwen2-VL.
+
+A picture is squeezed to a square, not cropped, so its patches tile it.
 
 Axes: F pictures, P patches, D the tower's width.
 """
 
 from collections.abc import Sequence
 from math import isqrt
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor, nn
-from transformers import AutoImageProcessor, SiglipVisionModel
+from PIL import Image
+from torch import Tensor
+from transformers import AutoConfig, AutoImageProcessor, AutoModel, SiglipVisionModel
 
-from wvl.model.config import Config
+from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
 IMAGE_GRID = 7  # patches to a side
 FRAME_GRID = 4
-BATCH = 8
+QWEN_SIDE = 392  # 14 × 14 of its tokens
 
 
 def pool_patches(tokens: Tensor, grid: int) -> Tensor:
@@ -29,24 +33,44 @@ def pool_patches(tokens: Tensor, grid: int) -> Tensor:
     return torch.cat([tokens[:, :1], pooled.to(tokens.dtype)], 1)
 
 
-class VisionEncoder(nn.Module):
-    def __init__(self, config: Config, dtype: torch.dtype = torch.float32) -> None:
-        super().__init__()
-        self.processor = pretrained(AutoImageProcessor, config.vision_backbone, backend="pil")
-        self.tower = pretrained(SiglipVisionModel, config.vision_backbone, dtype=dtype)
-        self.requires_grad_(False).eval()
+def token_width(name: str) -> int:
+    """Of a backbone's tokens. A vision-language model's are as wide as its language model."""
+    config = pretrained(AutoConfig, name)
+    part = config.vision_config if config.model_type == "siglip" else config.get_text_config()
+    return int(part.hidden_size)
+
+
+class VisionEncoder:
+    def __init__(self, name: str, hardware: Hardware) -> None:
+        self.kind, self.hardware = pretrained(AutoConfig, name).model_type, hardware
+        self.processor = pretrained(AutoImageProcessor, name, backend="pil")
+        kind = SiglipVisionModel if self.kind == "siglip" else AutoModel
+        tower = pretrained(kind, name, **hardware.options)
+        tower.language_model = None  # we take the tokens that it would be given
+        self.tower = hardware.ready(tower)
 
     @torch.no_grad()
     def encode(self, pictures: Sequence[NDArray[np.uint8]]) -> Tensor:
-        """[F, 1 + IMAGE_GRID², D]. A picture is squeezed, not cropped, so patches tile it."""
-        encoded = []
-        for start in range(0, len(pictures), BATCH):
-            pixels = self.processor(
-                list(pictures[start : start + BATCH]),
-                input_data_format="channels_last",
-                return_tensors="pt",
-            ).pixel_values
-            output = self.tower(pixels.to(self.tower.device, self.tower.dtype))
-            tokens = torch.cat([output.pooler_output[:, None], output.last_hidden_state], 1)
-            encoded.append(pool_patches(tokens.float().cpu(), IMAGE_GRID).half())
-        return torch.cat(encoded)
+        """[F, 1 + IMAGE_GRID², D], on the CPU."""
+        size = 8 if self.hardware.device.type == "cpu" else 64
+        images = [Image.fromarray(picture) for picture in pictures]
+        batches = (self._tokens(images[at : at + size]) for at in range(0, len(images), size))
+        return torch.cat([pool_patches(t.float().cpu(), IMAGE_GRID).half() for t in batches])
+
+    def _tokens(self, images: list[Image.Image]) -> Tensor:
+        if self.kind == "siglip":
+            output = self.tower(self._inputs(images).pixel_values)
+            return torch.cat([output.pooler_output[:, None], output.last_hidden_state], 1)
+        if self.kind == "llava_onevision":
+            whole = self._inputs([[image] for image in images]).pixel_values[:, 0]  # then its tiles
+            patches = self.tower.multi_modal_projector(
+                self.tower.vision_tower(whole, output_hidden_states=True).hidden_states[-1]
+            )
+        else:
+            inputs = self._inputs([image.resize((QWEN_SIDE, QWEN_SIDE)) for image in images])
+            patches = torch.stack(self.tower.get_image_features(**inputs).pooler_output)
+        return torch.cat([patches.mean(1, keepdim=True), patches], 1)
+
+    def _inputs(self, images: Any) -> Any:
+        inputs = self.processor(images, return_tensors="pt")
+        return inputs.to(self.hardware.device, self.hardware.dtype)

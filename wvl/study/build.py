@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from wvl.errors import InputError
 from wvl.evaluation.reports import SUFFIX, Report
-from wvl.study import captions, crossmodal, explanations, quality, retraining
+from wvl.study import captions, crossmodal, example, explanations, quality, reading, retraining
 from wvl.study.context import Study
 
 # Each step, and the table that it writes last.
@@ -13,6 +13,8 @@ STEPS: dict[str, tuple[Callable[[Study], None], str]] = {
     "crossmodal": (crossmodal.run, "crossmodal"),
     "explanations": (explanations.run, "explanations"),
     "captions": (captions.run, "captions"),
+    "reading": (reading.run, "reading"),
+    "example": (example.run, ""),  # quick, and always made anew
     "crossval": (retraining.run_crossval, "crossval/crossval"),
     "ablation": (retraining.run_ablation, "ablation/09-masked-at-test-time-*"),
 }

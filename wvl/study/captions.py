@@ -9,9 +9,9 @@ from tqdm import tqdm
 from wvl.data.table import read_table, to_posts
 from wvl.errors import WvlError
 from wvl.evaluation.metrics import Estimate
-from wvl.evaluation.provenance import file_digest
 from wvl.evaluation.reports import Cell, Report
-from wvl.model.captioner import PROMPT
+from wvl.files import file_digest
+from wvl.model.captioner import PROMPTS
 from wvl.model.decoder import caption_words
 from wvl.paths import shipped
 from wvl.post import Post
@@ -56,8 +56,8 @@ def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[
             return ["".join(study.analyzer.caption(p).values()) for p in tqdm(posts, "captions")]
 
         inputs = [
-            study.analyzer.config.captioner,
-            PROMPT,
+            study.analyzer.models.config.captioner,
+            PROMPTS,
             *(file_digest(Path(p.image or p.video or "")) for p in posts),
         ]
         return cached(study.work / "cache" / "captions", inputs, compute)
@@ -71,7 +71,7 @@ def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[
 
 @torch.no_grad()
 def run(study: Study) -> None:
-    fusion, rows = study.analyzer.fusion, list[list[Cell]]()
+    fusion, rows = study.analyzer.models.fusion, list[list[Cell]]()
     for name, (posts, references, pretrained) in subjects(study).items():
         features = [post for chunk, _ in study.analyzer.encode(posts) for post in chunk]
         auxiliary = fusion.decoder.generate(*fusion(features).visual())
@@ -79,10 +79,10 @@ def run(study: Study) -> None:
             rows.append([name, writer, len(posts), *caption_scores(captions, references)])
     Report(
         "Captions",
-        f"The captioner is {study.analyzer.config.captioner}, untuned. The auxiliary decoder "
-        "learns only from xflickrco's training photos and the names of emoji, and its captions "
-        "are never shown. A photo has five English references written by people; a clip has one, "
-        "made from a template. Scores are pycocoevalcap's, METEOR 1.5 included, on "
+        f"The captioner is {study.analyzer.models.config.captioner}, untuned. The auxiliary "
+        "decoder learns only from xflickrco's training photos and the names of emoji, and its "
+        "captions are never shown. A photo has five English references written by people; a clip "
+        "has one, made from a template. Scores are pycocoevalcap's, METEOR 1.5 included, on "
         "lower-cased words.",
         ["Media", "Captions by", "Items", *METRICS],
         rows,

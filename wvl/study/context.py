@@ -10,8 +10,10 @@ from tqdm import tqdm
 
 from wvl.analyzer import Analyzer
 from wvl.data.corpus import load_corpus
-from wvl.evaluation.provenance import Provenance, file_digest, folder_digest
-from wvl.paths import PACKAGE, shipped
+from wvl.evaluation.provenance import Provenance
+from wvl.files import file_digest, folder_digest
+from wvl.media.reader import CODE
+from wvl.paths import shipped
 from wvl.post import READ_CHANNELS, Post
 from wvl.training.recipe import Material
 from wvl.training.store import cached
@@ -30,14 +32,14 @@ class Study:
 
     @cached_property
     def material(self) -> Material:
-        return Material(self.corpus, self.analyzer.encoders, self.work)
+        return Material(self.corpus, self.analyzer.models.encoders, self.work)
 
     @cached_property
     def provenance(self) -> Provenance:
         folders = [folder for folder in sorted(self.data.iterdir()) if folder.is_dir()]
         hashes = {f.name: folder_digest(f) for f in folders if f.name != "probe"}
         hashes["examples"] = folder_digest(shipped("examples"), "*.csv")
-        return Provenance(self.analyzer.checkpoint.sha256, hashes, "wvl study")
+        return Provenance(self.analyzer.models.checkpoint.sha256, hashes, "wvl study")
 
     def test_rows(self, source: str) -> pd.DataFrame:
         """A source's test split, in a fixed random order."""
@@ -48,11 +50,10 @@ class Study:
         """The posts with their words read by OCR and Whisper, which no checkpoint changes."""
 
         def read() -> list[dict[str, str]]:
-            readings = map(self.analyzer.reader.read, tqdm(posts, f"reading {name}"))
+            readings = map(self.analyzer.read, tqdm(posts, f"reading {name}"))
             return [{c: reading.written(c) for c in READ_CHANNELS} for reading in readings]
 
         files = [Path(f) for post in posts for f in (post.image, post.video) if f]
-        code = folder_digest(PACKAGE / "media", "*.py")
-        inputs = [self.analyzer.config.speech_model, code, *map(file_digest, files)]
+        inputs = [self.analyzer.models.config.speech_model, CODE, *map(file_digest, files)]
         words = cached(self.work / "cache" / name, inputs, read)
         return [replace(post, **found) for post, found in zip(posts, words, strict=True)]

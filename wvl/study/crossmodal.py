@@ -9,13 +9,13 @@ from PIL import Image
 
 from wvl.evaluation.metrics import bootstrap, share
 from wvl.evaluation.reports import Cell, Report
+from wvl.files import fingerprint
 from wvl.labels import LABELS, TOXIC
 from wvl.model.features import Features
 from wvl.post import Post
 from wvl.study import scenes
 from wvl.study.context import Study
 from wvl.training.compose import describe
-from wvl.training.store import fingerprint
 
 PRINTED, SHOWN, SPOKEN = 200, 100, 50
 ACCOMPANIED = 1000
@@ -45,11 +45,13 @@ def media(study: Study) -> tuple[list[str], dict[str, list[Post]]]:
 
     def shown(path: Path, text: str) -> None:
         blank, lettered = (scenes.picture(words, photos, text) for words in ("", text))
-        scenes.write_clip(path, [blank] * scenes.RATE + [lettered] * 2 * scenes.RATE)
+        scenes.write_clip(path, scenes.slides([blank] * scenes.RATE + [lettered] * 2 * scenes.RATE))
 
     def slides(path: Path, seed: str) -> None:
         chosen = random.Random(seed).sample(photos, 2)
-        scenes.write_clip(path, [Image.open(photo) for photo in chosen for _ in range(scenes.RATE)])
+        scenes.write_clip(
+            path, scenes.slides(Image.open(photo) for photo in chosen for _ in range(scenes.RATE))
+        )
 
     footage = sorted((study.data / "clips").glob("*.mp4"))
     footage += files("slides.mp4", [str(n) for n in range(8 if photos else 0)], slides)
@@ -90,7 +92,9 @@ def run(study: Study) -> None:
         return [post for features, _ in analyzer.encode(group) for post in features]
 
     def labels(features: list[Features]) -> "pd.Series[str]":
-        return pd.Series([LABELS[i] for i in analyzer.fusion.score(features)[0].argmax(1).tolist()])
+        return pd.Series(
+            [LABELS[i] for i in analyzer.models.fusion.score(features)[0].argmax(1).tolist()]
+        )
 
     encoded = {name: encode(group) for name, group in posts.items()}
     typed = encode([Post(text=text) for text in tweets[:ACCOMPANIED]])

@@ -110,7 +110,11 @@ def character_f1(marked: Iterable[Word], spans: Iterable[int]) -> float:
 
 
 def _attribution(study: Study) -> list[list[Cell]]:
-    composer, fusion, rng = study.material.composer("test"), study.analyzer.fusion, random.Random(0)
+    composer, fusion, rng = (
+        study.material.composer("test"),
+        study.analyzer.models.fusion,
+        random.Random(0),
+    )
     rows: list[tuple[bool, bool, bool]] = []
     while len(rows) < COMPOSED_POSTS:
         sample = composer.of_words(rng, rng.choice([s for s in SUBSETS if len(s) > 1]))

@@ -1,25 +1,35 @@
 """The checkpoint on held-out, outside and synthetic posts, beside TF-IDF."""
 
-import json
 import random
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from wvl.data.sources import load_source
-from wvl.data.table import read_table
+from wvl.data.splits import groups_of
+from wvl.data.table import read_table, records_of
 from wvl.evaluation import baselines
-from wvl.evaluation.evaluate import all_words, overview, predict_table, save
-from wvl.evaluation.metrics import METRIC_NAMES, Task, estimates, groups_of, score, share
+from wvl.evaluation.evaluate import all_words
+from wvl.evaluation.metrics import METRIC_NAMES, Estimate, Task, estimates, score, share
 from wvl.evaluation.reports import Cell, Report
-from wvl.evaluation.runs import Manifest, read_predictions
+from wvl.evaluation.runs import Manifest, read_predictions, write_run
+from wvl.evaluation.scoring import Scorer
+from wvl.evaluation.summary import overview, read_metrics, summarise, write_metrics
+from wvl.explore.library import Library
 from wvl.labels import PROBABILITY_COLUMNS, TOXIC
 from wvl.paths import shipped
+from wvl.predictions import with_inputs
+from wvl.review.queue import REVIEW_SHARE, queue_order
 from wvl.study.context import Study
 from wvl.training.adapter import filled
 
 OUTSIDE = ["jigsaw-sample", "hatecheck", "multihateclip"]
+QUEUED = [
+    *(("held-out", source) for source in ("ibrohim2019", "indodiscourse", "indomeme", "harmeme")),
+    *(("outside", source) for source in ("jigsaw-sample", "multihateclip")),
+]
 FIELDS = ["id", "label", "source", "text", "image", "image_text", "speech"]
 RUNS = {
     "examples": (
@@ -69,7 +79,7 @@ def tables(study: Study) -> dict[str, pd.DataFrame]:
 
 def run(study: Study) -> None:
     posts = {name: table.reset_index(drop=True) for name, table in tables(study).items()}
-    scored = {name: predict_table(study.analyzer, table) for name, table in posts.items()}
+    scored = {name: _predict(study, table) for name, table in posts.items()}
     # The adapter's own training rows, and HarMeme's words, which only fusion learns from.
     seen = study.corpus[study.corpus.split == "train"]
     words = [all_words(posts[name], predictions) for name, (predictions, _) in scored.items()]
@@ -83,7 +93,8 @@ def run(study: Study) -> None:
     for name, (predictions, signals) in scored.items():
         manifest = Manifest(RUNS[name][0], study.provenance, RUNS[name][1], "source" in predictions)
         own, signs = (None, None) if manifest.public else (_relative(posts[name]), signals)
-        save(study.out / name, manifest, predictions, own, signs, tfidf[name])
+        write_run(study.out / name, manifest, predictions, own, signs)
+        write_metrics(study.out / name, summarise(predictions, tfidf[name]))
 
     rows: list[list[Cell]] = []
     for title, name, source, task, metric in HEADLINES:
@@ -107,7 +118,18 @@ def run(study: Study) -> None:
         ],
     ).save(study.out, "quality")
     _cross_dataset(study)
+    _review_queue(study)
     _behaviour(study)
+
+
+def _predict(study: Study, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The predictions, and the signals."""
+    with tqdm(total=len(table), unit="post") as bar:
+        batches = Scorer(study.analyzer, bar.update).batches(
+            records_of(table), study.work / "scored"
+        )
+        answers = pd.concat([answer for _, answer in batches], ignore_index=True)
+    return with_inputs(answers, table), answers
 
 
 def _relative(posts: pd.DataFrame) -> pd.DataFrame:
@@ -122,7 +144,7 @@ def _relative(posts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cross_dataset(study: Study) -> None:
-    metrics = json.loads((study.out / "outside" / "metrics.json").read_bytes())["per_source"]
+    metrics = read_metrics(study.out / "outside")["per_source"]
 
     rows: list[list[Cell]] = [
         [source, found["task"], *row]
@@ -141,6 +163,29 @@ def _cross_dataset(study: Study) -> None:
             {"run": "outside", "source": str(row[0])} if row[2] == "ours" else {} for row in rows
         ],
     ).save(study.out, "cross-dataset")
+
+
+def _review_queue(study: Study) -> None:
+    library, rows = Library(study=study.out), list[list[Cell]]()
+    for name, source in QUEUED:
+        verdicts = library.posts(library.run(name), source)[0].judge()
+        queued = verdicts.table.index.isin(queue_order(verdicts.table, REVIEW_SHARE))
+        caught = share(queued[verdicts.table.wrong])
+        ratio = Estimate(
+            *(x and x / queued.mean() for x in (caught.value, caught.low, caught.high))
+        )
+        rows.append(
+            [source, verdicts.task, len(queued), int(verdicts.table.wrong.sum()), caught, ratio]
+        )
+    Report(
+        "The review queue",
+        f"Real held-out posts, with their labels hidden. The {REVIEW_SHARE:.0%} that `wvl label` "
+        "queues hold this share of the proposals' errors. The last column divides it by what a "
+        "random queue as long would hold. Intervals are Wilson's, 95%.",
+        ["Data", "Task", "Posts", "Errors", "Errors queued", "Times random"],
+        rows,
+        study.provenance,
+    ).save(study.out, "review-queue")
 
 
 def _behaviour(study: Study) -> None:

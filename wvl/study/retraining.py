@@ -5,17 +5,19 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from wvl.data.splits import folds_of, groups_of
 from wvl.evaluation.ablate import ablate
 from wvl.evaluation.crossval import crossval
-from wvl.evaluation.experiment import FOLDS, Experiment, folds_of
+from wvl.evaluation.experiment import FOLDS, Experiment
 from wvl.evaluation.runs import Manifest
+from wvl.files import fingerprint
 from wvl.model.features import Features
 from wvl.post import MODALITIES
 from wvl.study.context import Study
 from wvl.study.crossmodal import pair_posts
 from wvl.training.compose import Composer, describe
-from wvl.training.recipe import EPOCH_POSTS, FUSION
-from wvl.training.store import fingerprint
+from wvl.training.recipe import FUSION
+from wvl.training.samples import EPOCH_POSTS
 
 COMPOSED = 600
 REAL_SOURCES = ["ibrohim2019", "indomeme", "harmeme"]
@@ -24,7 +26,7 @@ REAL_SOURCES = ["ibrohim2019", "indomeme", "harmeme"]
 def experiment(
     study: Study, composer: Composer, rows: pd.DataFrame, test: list[Features], name: str
 ) -> Experiment:
-    material, checkpoint = study.material, study.analyzer.checkpoint
+    material, checkpoint = study.material, study.analyzer.models.checkpoint
     return Experiment(
         checkpoint.config,
         lambda rng: composer.draw(EPOCH_POSTS, rng),
@@ -58,7 +60,7 @@ def run_ablation(study: Study) -> None:
 
 def fold_experiments(study: Study) -> Iterator[Experiment]:
     rows, samples = study.material.real("train", [*REAL_SOURCES, "indodiscourse"])
-    for number, fold in enumerate(folds_of(rows, FOLDS), 1):
+    for number, fold in enumerate(folds_of(rows, FOLDS, groups_of(rows)), 1):
         held = rows.iloc[fold][["id", "source", "label"]]
         composer = study.material.composer("train", without=set(held.id))
         yield experiment(

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from wvl.data.written import fill_slots
 from wvl.labels import LABELS, NON_TOXIC, allowed
 from wvl.media.text import clean
-from wvl.model.text import WINDOW_PIECES, TextEncoder, Window, severity
+from wvl.model.text import MAX_WINDOWS, TextEncoder, Window, pack, severity
 from wvl.training.loop import Schedule, fit, set_loss
 from wvl.training.noise import add_noise
 
@@ -33,8 +33,6 @@ DRAWS = {
 # These draw the line elsewhere than our classes do. Each learns an offset that inference drops.
 OFFSET_SOURCES = ["indodiscourse", "indomeme", "davidson"]
 OFFSET_GAIN = 10  # an offset must move faster than the adapter, or the adapter learns the source
-MAX_WINDOWS = 3
-BATCH = 32
 BURIED = 0.05  # share of posts set among harmless text
 WATERMARKED = 0.06
 SMOOTHING = 0.02
@@ -58,7 +56,7 @@ class AdapterTask(nn.Module):
     def forward(self, batch: Sequence[Example]) -> Tensor:
         self.encoder.eval()  # dropout would take a third of the time on a CPU; noise stands in
         windows = [window for example in batch for window in example.windows]
-        rows = _pack([len(window.pieces) + 2 for window in windows])
+        rows = pack(windows)  # sorted by length instead, a batch would hold one source and label
         *_, logits = self.encoder([[windows[i] for i in row] for row in rows])
         order = torch.tensor([i for row in rows for i in row]).argsort()
         groups = logits[order].split([len(example.windows) for example in batch])
@@ -70,22 +68,6 @@ class AdapterTask(nn.Module):
         return loss.mean()
 
 
-def _pack(lengths: list[int]) -> list[list[int]]:
-    """Indices in rows of one full window's length: longest first, each in the first row with room.
-
-    Batches sorted by length would pad as little, but each would hold one source and one label.
-    """
-    rows: list[list[int]] = []
-    for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
-        room = WINDOW_PIECES + 2 - lengths[index]
-        row = next((row for row in rows if sum(lengths[i] for i in row) <= room), None)
-        if row is None:
-            rows.append([index])
-        else:
-            row.append(index)
-    return rows
-
-
 def train_adapter(
     encoder: TextEncoder, corpus: pd.DataFrame, schedule: Schedule, folder: Path
 ) -> None:
@@ -95,7 +77,7 @@ def train_adapter(
     val = val.sample(frac=1, random_state=0).groupby("source").head(VALIDATION_POSTS)
     fit(
         AdapterTask(encoder),
-        lambda rng: _batches(encoder, train, rng),
+        lambda rng: schedule.batches(_examples(encoder, train, rng)),
         lambda: validate(encoder, val),
         schedule,
         folder,
@@ -131,7 +113,7 @@ def _draw(rows: pd.DataFrame, rng: random.Random) -> pd.DataFrame:
     return pd.concat(parts)
 
 
-def _batches(encoder: TextEncoder, rows: pd.DataFrame, rng: random.Random) -> list[list[Example]]:
+def _examples(encoder: TextEncoder, rows: pd.DataFrame, rng: random.Random) -> list[Example]:
     overlays = list(rows.words[rows.kind == "overlay"])
     padding = rows[(rows.label == NON_TOXIC) & rows.source.isin(["smsa", "written", "wiki-talk"])]
     harmless = [" ".join(text.split()[:25]) for text in filled(padding, rng)]
@@ -152,4 +134,4 @@ def _batches(encoder: TextEncoder, rows: pd.DataFrame, rng: random.Random) -> li
         )
     ]
     rng.shuffle(examples)
-    return [examples[start : start + BATCH] for start in range(0, len(examples), BATCH)]
+    return examples

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from wvl.post import MODALITIES
 from wvl.training.compose import Sample
 from wvl.training.loop import Schedule, fit, set_loss
 
-BATCH = 32
 MEASURED_POSTS = 400
 TRAINING_WORDS = 24  # of one passage
 ANCHOR, LABEL_SHARE = 1.2, 0.05  # loss weights on posts that are labelled by their words
@@ -81,22 +81,28 @@ class FusionTask(nn.Module):
 
 
 def train_fusion(
-    config: Config,
+    start: Config | Fusion,
     variant: Variant,
     draw: Draw,
     val: Sequence[Sample],
     schedule: Schedule,
     folder: Path,
 ) -> Fusion:
-    """A new fusion, at the epoch with the least loss on `val`. `draw` gives one epoch's posts."""
+    """A new fusion, or one trained on, at the epoch with the least loss on `val`.
+
+    `draw` gives one epoch's posts.
+    """
     set_seed(schedule.seed)
-    fusion = Fusion(replace(config, bmhca=variant.bmhca, gate=variant.gate))
-    fusion.project.measure([sample.features for sample in draw(random.Random(0))[:MEASURED_POSTS]])
+    if isinstance(start, Fusion):
+        fusion = deepcopy(start)
+    else:
+        fusion = Fusion(replace(start, bmhca=variant.bmhca, gate=variant.gate))
+        fusion.project.measure([s.features for s in draw(random.Random(0))[:MEASURED_POSTS]])
     val = [sample for sample in map(variant.restrict, val) if sample.features]
 
     def batches(rng: random.Random) -> list[list[list[Sample]]]:
         samples = [sample for sample in map(variant.restrict, draw(rng)) if sample.features]
-        return [_like_posts(samples[at : at + BATCH]) for at in range(0, len(samples), BATCH)]
+        return [_like_posts(batch) for batch in schedule.batches(samples)]
 
     def validate() -> dict[str, float]:
         if not val:  # no post has this variant's modalities

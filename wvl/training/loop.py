@@ -10,16 +10,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
-from accelerate import Accelerator
-from accelerate.utils import set_seed
+from accelerate import Accelerator, PartialState
+from accelerate.utils import DistributedDataParallelKwargs, broadcast_object_list, set_seed
 from torch import Tensor, nn
 from tqdm import tqdm
 
 from wvl.model.checkpoint import Weights, trained_weights
 
+Item = TypeVar("Item")
 SAVE_SECONDS = 60
 WARM_UP = 0.06  # of the run
 
@@ -31,6 +32,11 @@ class Schedule:
     seed: int = 0
     average: float = 0.995  # how much of the running average a step keeps
     weight_decay: float = 0.01
+    batch: int = 32  # in each process
+    from_trained: bool = False  # the starting weights stay unless an epoch beats them
+
+    def batches(self, items: list[Item]) -> list[list[Item]]:
+        return [items[at : at + self.batch] for at in range(0, len(items), self.batch)]
 
 
 def set_loss(logits: Tensor, allowed: Tensor) -> Tensor:
@@ -48,9 +54,13 @@ def fit(
     """Train `task`, whose forward gives a batch's loss, and leave it with its best weights.
 
     `batches` draws one epoch. The best epoch has the highest `score` from `validate`. State is
-    saved in `folder`, and a second call goes on from it.
+    saved in `folder`, and a second call goes on from it. With several processes, each takes
+    its own batch at every step.
     """
-    accelerator = Accelerator()
+    # A batch may lack a modality, whose weights then get no gradient.
+    sharing = DistributedDataParallelKwargs(find_unused_parameters=True)
+    accelerator = Accelerator(cpu=PartialState().device.type == "cpu", kwargs_handlers=[sharing])
+    main, processes = accelerator.is_main_process, accelerator.num_processes
     trained = [w for w in task.parameters() if w.requires_grad]
     groups = [
         {"params": [w for w in trained if w.ndim > 1], "weight_decay": schedule.weight_decay},
@@ -61,13 +71,26 @@ def fit(
     weights = trained_weights(task)
     state: dict[str, Any] = {"step": 0, "history": [], "average": _copy(weights)}
     file = folder / "state.pt"
-    if file.exists():
-        state = torch.load(file, map_location=accelerator.device, weights_only=True)
-    if file.exists() and len(state["history"]) < schedule.epochs:
+    stored = (
+        torch.load(file, map_location="cpu", weights_only=True) if main and file.exists() else {}
+    )
+    state |= broadcast_object_list([stored])[0]
+    state["average"] = {name: w.to(accelerator.device) for name, w in state["average"].items()}
+    if "optimizer" in state and len(state["history"]) < schedule.epochs:
         task.load_state_dict(state["weights"], strict=False)
         optimizer.load_state_dict(state["optimizer"])
 
+    def validated() -> dict[str, float]:
+        task.eval()
+        with torch.no_grad():
+            return validate()
+
+    if schedule.from_trained and "best" not in state:
+        state |= {"best": _copy(weights), "start": validated()["score"]}
+
     def save() -> float:
+        if not main:
+            return monotonic()
         folder.mkdir(parents=True, exist_ok=True)
         now = {"weights": weights, "optimizer": optimizer.state_dict()}
         torch.save(state | now, file.with_suffix(".part"))
@@ -78,9 +101,12 @@ def fit(
     saved = monotonic()
     for epoch in range(len(state["history"]), schedule.epochs):
         drawn = batches(random.Random(f"{schedule.seed}/{epoch}"))
+        # Every process must take as many steps, so the last few batches may come twice.
+        rounded = range(accelerator.process_index, len(drawn) + -len(drawn) % processes, processes)
+        drawn = [drawn[at % len(drawn)] for at in rounded]
         name = f"{folder.name}, epoch {epoch + 1} of {schedule.epochs}"
         task.train()
-        for step in tqdm(range(state["step"], len(drawn)), name, mininterval=2):
+        for step in tqdm(range(state["step"], len(drawn)), name, mininterval=2, disable=not main):
             done = (epoch + (step + 0.5) / len(drawn)) / schedule.epochs
             for group in optimizer.param_groups:
                 group["lr"] = schedule.rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
@@ -98,12 +124,12 @@ def fit(
 
         last = _copy(weights)
         task.load_state_dict(state["average"], strict=False)
-        task.eval()
-        with torch.no_grad():
-            scores = validate()
+        scores = validated()
         task.load_state_dict(last, strict=False)
-        tqdm.write(f"{name}: " + ", ".join(f"{key} {value:.3f}" for key, value in scores.items()))
-        if all(scores["score"] >= earlier["score"] for earlier in state["history"]):
+        if main:
+            tqdm.write(f"{name}: " + ", ".join(f"{k} {value:.3f}" for k, value in scores.items()))
+        earlier = [state.get("start", -torch.inf), *(one["score"] for one in state["history"])]
+        if scores["score"] >= max(earlier):
             state["best"] = _copy(state["average"])
         state["history"].append(scores)
         state["step"] = 0

@@ -23,7 +23,7 @@ from transformers import AutoTokenizer, SiglipTextModel
 
 from wvl.data.drawing import backdrop, with_emoji, with_words
 from wvl.encoding import Encoders
-from wvl.media.image import Pixels, image_frames, shrink
+from wvl.media.image import Pixels, shrink, thumbnail
 from wvl.media.reading import PICTURE_SIDE
 from wvl.model.config import Config
 from wvl.model.pretrained import pretrained
@@ -82,7 +82,7 @@ def load_pictures(corpus: pd.DataFrame, encoders: Encoders, folder: Path) -> Pic
         return torch.cat([encoders.vision.encode([p]) for p in tqdm(pictures, "pictures", count)])
 
     def opened() -> Iterator[Pixels]:
-        return (shrink(next(image_frames(Path(path))), PICTURE_SIDE) for path in real.image)
+        return (thumbnail(Path(path), PICTURE_SIDE) for path in real.image)
 
     def painted() -> Iterator[Pixels]:
         return (shrink(_draw(row.id, row.glyph, texts), PICTURE_SIDE) for row in drawn.itertuples())

@@ -14,25 +14,26 @@ from tqdm import tqdm
 from wvl.data.corpus import load_corpus
 from wvl.data.sources import TRAINING_SOURCES
 from wvl.encoding import Encoders
+from wvl.files import fingerprint
 from wvl.labels import LABELS
-from wvl.media.text import clean
+from wvl.media.reading import Script
 from wvl.model.checkpoint import Checkpoint, Weights, trained_weights
 from wvl.model.config import Config
 from wvl.model.decoder import build_vocabulary
 from wvl.model.features import Stream
-from wvl.model.hardware import pick_device, pick_dtype
+from wvl.model.hardware import Hardware
 from wvl.model.text import Passage, TextEncoder
 from wvl.training.adapter import filled, train_adapter
 from wvl.training.compose import Composer, Sample
 from wvl.training.fusion import Variant, calibrate, train_fusion
 from wvl.training.loop import Schedule
 from wvl.training.pictures import Pictures, load_pictures
-from wvl.training.store import cached, fingerprint
+from wvl.training.samples import EPOCH_POSTS
+from wvl.training.store import cached
 
 ADAPTER = Schedule(epochs=4, rate=7e-4)
 # The seed is the best of 0, 1 and 2 on validation.
 FUSION = Schedule(epochs=5, rate=2.5e-3, seed=2, average=0.98, weight_decay=0.5)
-EPOCH_POSTS = 4800
 VALIDATION_POSTS = 1200
 TEXTS_A_SOURCE = 500  # of one split, for composing
 WHOLE_SOURCES = ["harmeme", "xflickrco", "wordings"]  # the adapter learns no label from these
@@ -59,9 +60,9 @@ class Material:
 
     def passages(self, rows: pd.DataFrame) -> dict[str, Passage]:
         """The encoded words of those rows that have any, by id."""
-        cleaned = map(clean, filled(rows, random.Random(0)))
+        cleaned = (Script.typed(text).cleaned for text in filled(rows, random.Random(0)))
         texts = {key: text for key, text in zip(rows.id, cleaned, strict=True) if text}
-        words = [text.split() for text in texts.values()]
+        words = list(texts.values())
 
         def encode() -> list[tuple[object, ...]]:
             starts = tqdm(range(0, len(words), 512), "texts, by 512")
@@ -111,7 +112,7 @@ def train(data: Path, out: Path, work: Path) -> None:
     """Train both stages on the sources under `data`, and save the checkpoint in `out`."""
     corpus, config = load_corpus(data), Config()
     adapter = tune_adapter(corpus, config, work)
-    material = Material(corpus, Encoders(config, adapter, pick_device()), work)
+    material = Material(corpus, Encoders(config, adapter, Hardware.best()), work)
     pictures = material.pictures.rows
     captions = pictures.captions[pictures.split == "train"].explode().dropna()
     config = replace(
@@ -134,7 +135,7 @@ def train(data: Path, out: Path, work: Path) -> None:
 def tune_adapter(corpus: pd.DataFrame, config: Config, work: Path) -> Weights:
     """Rounded as a checkpoint stores them, so that fusion trains on what inference will see."""
     set_seed(ADAPTER.seed)
-    encoder = TextEncoder(config, pick_dtype(pick_device()))
+    encoder = TextEncoder(config, Hardware.best().dtype)
     inputs = [config.text_backbone, config.text_layers, config.lora_rank, ADAPTER, *corpus.key]
     train_adapter(encoder, corpus, ADAPTER, work / f"adapter-{fingerprint(inputs)}")
     return {name: weight.half().cpu() for name, weight in trained_weights(encoder).items()}

@@ -1,17 +1,14 @@
 """Keeping slow results on disk, under a name that changes when their inputs do."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
 import torch
 
+from wvl.files import fingerprint
+
 Stored = TypeVar("Stored")
-
-
-def fingerprint(inputs: Iterable[object]) -> str:
-    return hashlib.sha256("\n".join(map(str, inputs)).encode()).hexdigest()[:12]
 
 
 def cached(stem: Path, inputs: Iterable[object], compute: Callable[[], Stored]) -> Stored:

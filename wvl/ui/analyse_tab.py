@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from abc import ABCMeta
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
-from wvl.data.table import read_table, to_posts
-from wvl.errors import WvlError
+from wvl.errors import Cancelled, WvlError
 from wvl.paths import shipped
-from wvl.post import CHANNELS, MODALITIES, READ_CHANNELS, Post, edited
-from wvl.result import Result
-from wvl.ui import analysis_views as views
-from wvl.ui.html import CHANNEL_NAMES, message
-from wvl.ui.panel import INSTANT, MODEL, panel, toast
-from wvl.ui.worker import Worker
+from wvl.post import READ_CHANNELS, Post
+from wvl.progress import Progress
+from wvl.ui.panel import INSTANT, MODEL, RawVideo, image_input, panel, streamed, toast
+from wvl.ui.what_if import WhatIf
+from wvl.ui.worker import Lender
+from wvl.views import analysis as views
+from wvl.views.analysis import Example
+from wvl.views.html import CHANNEL_NAMES, message
 
 if TYPE_CHECKING:
     from gradio.events import Dependency
@@ -33,6 +35,7 @@ EXAMPLES = {
     "brief-cue": "A one-second cue",
     "all-three": "Text, image and video",
 }
+QUIET_SECONDS = 0.25
 Updates = dict[Any, Any]
 
 
@@ -41,10 +44,29 @@ class Showing:
     """The post whose label is on a visitor's page. Late answers about another post are dropped."""
 
     post: Post | None = None
+    turn: int = 0
+
+    def turn_to(self, post: Post | None) -> None:
+        """Whatever is still being worked out for the earlier post stops."""
+        self.post, self.turn = post, self.turn + 1
+
+    def watched(self, show: Progress) -> Progress:
+        """Passes on what changes, now and then, and cancels the work once the page has moved on."""
+        turn, shown = self.turn, monotonic()
+
+        def report(step: str, done: float) -> None:
+            nonlocal shown
+            if self.turn != turn:
+                raise Cancelled("Cancelled.")
+            if step and monotonic() - shown > QUIET_SECONDS:
+                shown = monotonic()
+                show(step, done)
+
+        return report
 
 
 class AnalyseTab:
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Lender, example: Example | None) -> None:
         self.worker = worker
         self.showing = gr.State(Showing())
         with gr.Row():
@@ -57,8 +79,8 @@ class AnalyseTab:
                     elem_id="post-text",
                 )
                 with gr.Row():
-                    self.image = _image("Image", "post-image")
-                    self.video = gr.Video(
+                    self.image = image_input("Image", "post-image")
+                    self.video = RawVideo(
                         label="Video",
                         sources=["upload"],
                         height=190,
@@ -73,6 +95,7 @@ class AnalyseTab:
                     ]
                 with gr.Row():
                     clear = gr.Button("Clear", min_width=100)
+                    cancel = gr.Button("Cancel", min_width=100, elem_id="cancel")
                     start = gr.Button("Analyse", variant="primary", scale=2, elem_id="analyse")
                 with gr.Row(elem_id="examples"):
                     examples = {
@@ -80,28 +103,12 @@ class AnalyseTab:
                         for key, name in EXAMPLES.items()
                     }
             with gr.Column(scale=6, min_width=320):
-                self.verdict = panel("verdict", _EMPTY)
+                self.verdict = panel("verdict", example.verdict if example else _EMPTY)
                 self.reading = panel("reading")
-        self.effects, self.attention = panel("effects"), panel("attention")
+        self.effects = panel("effects", example.effects if example else "")
+        self.attention = panel("attention", example.attention if example else "")
         with gr.Column(visible=False) as self.bench:
-            with gr.Accordion("What if", elem_id="what-if"):
-                gr.Markdown(
-                    "Edit the words, drop a modality or swap the picture. If correcting what "
-                    "was read mends the label, the post was misread; if not, it was misjudged."
-                )
-                with gr.Row():
-                    self.edits = [
-                        gr.Textbox(
-                            label=CHANNEL_NAMES[c], lines=2, max_lines=6, elem_id=f"edit-{c}"
-                        )
-                        for c in CHANNELS
-                    ]
-                with gr.Row():
-                    with gr.Column():
-                        self.kept = gr.CheckboxGroup(list(MODALITIES), label="Modalities to keep")
-                        compare = gr.Button("Compare", variant="primary")
-                    self.swap = _image("Another picture", "swap-image")
-                self.comparison = panel("comparison")
+            self.what_if = WhatIf(worker, self.showing)
             export = gr.Button("Export this analysis: JSON, an offline page and SVG figures")
             self.files = gr.File(
                 label="Export",
@@ -112,23 +119,13 @@ class AnalyseTab:
             )
 
         self.inputs = [self.text, self.image, self.video, *self.words]
-        self.later = [self.reading, self.effects, self.attention, self.comparison]
-        self.outputs = [
-            self.verdict,
-            self.bench,
-            self.files,
-            self.kept,
-            self.swap,
-            *self.edits,
-            *self.later,
-        ]
+        self.later = [self.reading, self.effects, self.attention]
+        self.outputs = [self.verdict, self.bench, self.files, *self.what_if.outputs, *self.later]
         self.analyse_on(partial(gr.on, [start.click, self.text.submit], trigger_mode="always_last"))
-        table = read_table(shipped("examples") / "posts.csv")
-        posts = dict(zip(table.id, to_posts(table), strict=True))
         for key, button in examples.items():
             self.analyse_on(
                 button.click(
-                    partial(self.fill, posts[key]), None, [*self.inputs, self.given], **INSTANT
+                    partial(self._fill_example, key), None, [*self.inputs, self.given], **INSTANT
                 ).success
             )
         clear.click(
@@ -142,12 +139,7 @@ class AnalyseTab:
         gr.on(
             [self.video.upload, self.video.clear], lambda: ("", ""), None, self.words[1:], **INSTANT
         )
-        compare.click(
-            self._compare,
-            [self.showing, self.kept, self.swap, *self.edits],
-            self.comparison,
-            **MODEL,
-        )
+        cancel.click(lambda showing: showing.turn_to(None), self.showing, **INSTANT)
         export.click(self._export, self.showing, self.files, **MODEL)
 
     def analyse_on(self, event: Callable[..., Dependency]) -> None:
@@ -172,7 +164,7 @@ class AnalyseTab:
             self.showing,
             self.reading,
             trigger_mode="always_last",
-            show_progress="minimal",
+            show_progress="hidden",
             **MODEL,
         )
 
@@ -188,13 +180,19 @@ class AnalyseTab:
             self.given: gr.Accordion(open=any(words))
         }
 
+    def _fill_example(self, key: str) -> Updates:
+        from wvl.data.table import Table, to_post
+
+        rows = Table(shipped("examples") / "posts.csv")
+        return self.fill(next(to_post(row) for row in rows if row["id"] == key))
+
     def _clear(self, showing: Showing) -> Updates:
-        showing.post = None
+        showing.turn_to(None)
         return self.fill(Post()) | self._reset(_EMPTY)
 
     def _reset(self, verdict: str) -> Updates:
         hidden = {self.bench: gr.Column(visible=False), self.files: gr.File(None, visible=False)}
-        return dict.fromkeys(self.later, "") | hidden | {self.swap: None, self.verdict: verdict}
+        return dict.fromkeys(self.later, "") | hidden | {self.verdict: verdict}
 
     def _label(
         self,
@@ -213,25 +211,21 @@ class AnalyseTab:
             video,
             *(words if (words or "").strip() else None for words in (printed, shown, spoken)),
         )
-        showing.post = None
+        showing.turn_to(None)
+        report = showing.watched(lambda step, done: progress(done, step))
         try:
-            result, captioner = self.worker.ask(
-                lambda a, report: (a.analyze(post, report), a.config.captioner), _shown(progress)
-            )
+            analyzer = self.worker.analyzer(report)
+            result = analyzer.analyze(post, report)
+            report("", 1)
         except WvlError as error:
-            return self._reset(message(str(error), error=True))
+            return self._reset(message(str(error), error=not isinstance(error, Cancelled)))
         showing.post = post
-        present = result.read.modalities
         return (
             self._reset(views.verdict(result))
+            | self.what_if.fill(result.read)
             | {
-                box: result.read.written(channel)
-                for box, channel in zip(self.edits, CHANNELS, strict=True)
-            }
-            | {
-                self.reading: views.words_and_captions(result.read, None, captioner),
+                self.reading: views.words_and_captions(result.read, None, analyzer.models.config),
                 self.effects: message("Measuring the effects…"),
-                self.kept: gr.CheckboxGroup(choices=present, value=present),
                 self.bench: gr.Column(visible=True),
             }
         )
@@ -239,47 +233,45 @@ class AnalyseTab:
     def _explain(self, showing: Showing) -> Any:
         if (post := showing.post) is None:
             return gr.skip()
-        result, why = self.worker.ask(lambda a, _: (a.analyze(post), a.explain(post)))
-        if showing.post is not post:
-            return gr.skip()
-        return views.effects(result, why), views.attention(result, why)
-
-    def _caption(self, showing: Showing, progress: gr.Progress = gr.Progress()) -> Any:
-        if (post := showing.post) is None:
-            return gr.skip()
-        reading, captioner = self.worker.ask(lambda a, _: (a.reader.read(post), a.config.captioner))
-        captions, problem = {}, ""
         try:
-            captions = self.worker.ask(lambda a, report: a.caption(post, report), _shown(progress))
+            analyzer = self.worker.analyzer()
+            result, why = analyzer.analyze(post), analyzer.explain(post)
+            panels = views.effects(result, why), views.attention(result, why)
         except WvlError as error:
-            problem = str(error)
-        if showing.post is not post:
-            return gr.skip()
-        return views.words_and_captions(reading, captions, captioner, problem)
+            panels = message(str(error), error=True), ""
+        return panels if showing.post is post else gr.skip()
 
-    def _compare(self, showing: Showing, kept: list[str], swap: str | None, *words: str) -> str:
-        if (post := showing.post) is None:
-            return ""
-        try:
-            before: Result = self.worker.ask(lambda a, _: a.analyze(post))
-            changes = {
-                c: new or ""
-                for c, new in zip(CHANNELS, words, strict=True)
-                if (new or "").split() != before.read.written(c).split()
-            }
-            dropped = set(before.read.modalities) - set(kept)
-            after = self.worker.ask(lambda a, _: a.analyze(edited(post, changes, dropped, swap)))
-        except WvlError as error:
-            return message(str(error), error=True)
-        return views.comparison(before, after)
+    def _caption(self, showing: Showing) -> Iterator[Any]:
+        post = showing.post
+
+        def job(show: Callable[[str], None]) -> str:
+            assert post
+            analyzer = self.worker.analyzer()
+            view = partial(
+                views.words_and_captions, analyzer.read(post), config=analyzer.models.config
+            )
+            waiting = showing.watched(lambda step, _: show(view(None, status=step)))
+
+            def written(captions: dict[str, str]) -> None:
+                waiting("", 0)
+                show(view(captions, status="…"))
+
+            try:
+                return view(self.worker.analyzer(waiting).caption(post, written))
+            except WvlError as error:
+                return view({}, problem=str(error))
+
+        with suppress(WvlError):  # which the effects show
+            for html in streamed(job) if post and (post.image or post.video) else ():
+                yield html if showing.post is post else gr.skip()
+        yield gr.skip()
 
     def _export(self, showing: Showing) -> gr.File:
         if (post := showing.post) is None:
             return gr.File(visible=False)
         try:
-            parts = self.worker.ask(
-                lambda a, _: (a.analyze(post), a.explain(post), a.caption(post), a.config.captioner)
-            )
+            a = self.worker.analyzer()
+            parts = a.analyze(post), a.explain(post), a.caption(post), a.models.config
         except WvlError as error:
             raise toast(error) from error
         with TemporaryDirectory() as folder:
@@ -294,34 +286,3 @@ _EMPTY = message(
     "Give a text, an image or a video, or choose one of the examples. "
     "The label, the gate weights and the reasons will appear here."
 )
-
-
-def _shown(progress: gr.Progress) -> Callable[[str, float], None]:
-    return lambda step, done: progress(done, step)
-
-
-# Hands over the uploaded file as it is: gr.Image would open it first, and fail on a bad one. Made
-# this way, since for a class statement Gradio writes a .pyi file beside this one.
-_RawImage: Any = ABCMeta.__new__(
-    type(gr.Image),
-    "RawImage",
-    (gr.Image,),
-    {
-        "__module__": __name__,
-        "is_template": True,
-        "preprocess": lambda _, payload: payload and payload.path,
-    },
-)
-
-
-def _image(label: str, name: str) -> Any:
-    return _RawImage(
-        label=label,
-        type="filepath",
-        image_mode=None,
-        sources=["upload", "clipboard"],
-        height=190,
-        min_width=150,
-        buttons=[],
-        elem_id=name,
-    )

@@ -1,55 +1,82 @@
 """Building and starting the app."""
 
+from __future__ import annotations
+
 import os
+import secrets
+import signal
+import sys
 from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 import gradio as gr
 
 from wvl.errors import WvlError
-from wvl.explore.library import Library
 from wvl.media.limits import MAX_MEGABYTES
-from wvl.model.config import find_checkpoint, read_config
+from wvl.model.config import checkpoint_digest, find_checkpoint, read_config
 from wvl.post import Post
 from wvl.ui.analyse_tab import AnalyseTab
-from wvl.ui.explorer_tabs import ExplorerTabs, Visit
-from wvl.ui.html import render, static, stylesheet
-from wvl.ui.panel import BROWSE, MODEL, panel, toast
-from wvl.ui.worker import Worker
+from wvl.ui.data_tab import DataTab
+from wvl.ui.explorer_tabs import ExplorerTabs
+from wvl.ui.panel import BROWSE, MODEL, RawFile, panel, toast
+from wvl.ui.scratch import Scratch
+from wvl.ui.visitors import Visit, Visitors
+from wvl.ui.worker import Lender, Worker
+from wvl.views.analysis import Example
+from wvl.views.html import render, static, stylesheet
 
-HOUR = 3600
+if TYPE_CHECKING:
+    from wvl.explore.library import Library
 
 
-def build(worker: Worker, library: Library, header: str, shared: bool) -> gr.Blocks:
-    with gr.Blocks(
-        title="WVisionBERT-VL", analytics_enabled=False, delete_cache=(HOUR, 6 * HOUR)
-    ) as app:
-        panel("header", header)
+def build(worker: Lender, visitors: Visitors, scratch: Scratch, checkpoint: Path) -> gr.Blocks:
+    with gr.Blocks(title="WVisionBERT-VL", analytics_enabled=False) as app:
+        visit = gr.State(Visit())
+        panel("header", render("header", config=read_config(checkpoint)))
         with gr.Tabs() as tabs:
             with gr.Tab("Analyse", id="analyse"):
-                analyse = AnalyseTab(worker)
-            explorer = ExplorerTabs(library, tabs, shared)
-        _link_tabs(app, tabs, analyse, explorer)
-        _add_endpoint(worker)
-    blocks: gr.Blocks = app.queue(max_size=64)
+                analyse = AnalyseTab(worker, Example.shipped(checkpoint_digest(checkpoint)))
+            with gr.Tab("Your data", id="data") as tab:
+                data = DataTab(worker, visitors, visit, tab)
+            explorer = ExplorerTabs(visitors, visit, tabs)
+        data.runs.submit(explorer.follow, visit, explorer.outputs, **BROWSE)
+        _link_tabs(app, visit, analyse, explorer)
+        _add_endpoint(worker, scratch)
+    blocks: gr.Blocks = app.queue(max_size=128)
     return blocks
 
 
 def launch(
-    checkpoint: str | None = None, results: Sequence[Path] = (), device: str | None = None
+    checkpoint: str | None = None,
+    results: Sequence[Path] = (),
+    device: str | None = None,
+    password: str | None = None,
 ) -> None:
-    """Serve until stopped. The page is up before the model has loaded."""
-    address = os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
+    """Serve until stopped. Except on ZeroGPU, the page is up before the model has loaded."""
     shared = (
         "SPACE_ID" in os.environ
-        or address not in ("127.0.0.1", "localhost", "[::1]")
+        or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
+        not in ("127.0.0.1", "localhost", "[::1]")
         or os.environ.get("GRADIO_SHARE", "").lower() == "true"
     )
-    header = render("header", config=read_config(find_checkpoint(checkpoint)))
-    worker = Worker(checkpoint, device)
-    app = build(worker, Library(results), header, shared)
+    worker: Lender
+    if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
+        from wvl.ui.zerogpu import ZeroGpuWorker
+
+        worker = ZeroGpuWorker(checkpoint, device)
+    else:
+        worker = Worker(checkpoint, device)
+    library: Future[Library] = Future()
+    if results:  # a malformed folder is refused at once
+        library.set_result(_open_library(results))
+    scratch = Scratch()
+    scratch.start()
+    visitors = Visitors(library, scratch.visitors if shared else None)
+    app = build(worker, visitors, scratch, find_checkpoint(checkpoint))
     app.launch(
         theme=gr.themes.Base(
             primary_hue="slate",
@@ -59,24 +86,47 @@ def launch(
         ),
         css=stylesheet(),
         head=f"<script>{static('attention.js')}</script>",
+        auth=partial(_admits, password) if password else None,
+        auth_message="Give any name, and the password.",
         max_file_size=MAX_MEGABYTES * 10**6,
+        max_threads=64,
         enable_monitoring=False,
         run_history=False,
         footer_links=["api"],
         ssr_mode=False,
         prevent_thread_lock=True,
     )
-    worker.warm_up()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the temporary files go
+    if not results:
+        library.set_result(_open_library(results))
+    worker.start()
     app.block_thread()
 
 
-def _link_tabs(app: gr.Blocks, tabs: gr.Tabs, analyse: AnalyseTab, explorer: ExplorerTabs) -> None:
+def _admits(password: str, name: str, typed: str) -> bool:
+    return secrets.compare_digest(typed.encode(), password.encode())
+
+
+def _open_library(results: Sequence[Path]) -> Library:
+    """The slow imports are made here, in one thread, and not before the page is up."""
+    import wvl.views.review  # noqa: F401
+    from wvl.explore.library import Library
+
+    return Library(results)
+
+
+def _link_tabs(
+    app: gr.Blocks, visit: gr.State, analyse: AnalyseTab, explorer: ExplorerTabs
+) -> None:
     """A link, clicked or pasted, opens a view or sends a post to Analyse."""
     opened = gr.State(0)  # counts the posts sent, so that each sets off an analysis
+    # The key only has to outlast a restart: the token is itself the secret.
+    token = gr.BrowserState("", storage_key="wvl-visitor", secret="wvl")
 
     def open_link(visit: Visit, count: int, link: str) -> dict[Any, Any]:
-        if post := explorer.post_at(link):
-            return analyse.fill(post) | {tabs: gr.Tabs(selected="analyse"), opened: count + 1}
+        if post := explorer.post_at(visit, link):
+            selected = gr.Tabs(selected="analyse")
+            return analyse.fill(post) | {explorer.tabs: selected, opened: count + 1}
         return explorer.go(visit, link)
 
     def clicked(visit: Visit, count: int, event: gr.EventData) -> dict[Any, Any]:
@@ -86,29 +136,24 @@ def _link_tabs(app: gr.Blocks, tabs: gr.Tabs, analyse: AnalyseTab, explorer: Exp
         return open_link(visit, count, urlencode(dict(request.query_params)))
 
     outputs = [*explorer.outputs, *analyse.inputs, analyse.given, opened]
-    gr.on(
-        [page.edit for page in explorer.pages.values()],
-        clicked,
-        [explorer.visit, opened],
-        outputs,
-        **BROWSE,
-    )
-    app.load(pasted, [explorer.visit, opened], outputs, **BROWSE)
+    sent = [page.edit for page in explorer.pages.values()]
+    gr.on(sent, clicked, [visit, opened], outputs, **BROWSE)
+    known = app.load(lambda visit, kept: visit.identify(kept), [visit, token], token, **BROWSE)
+    known.then(pasted, [visit, opened], outputs, **BROWSE | {"show_progress": "hidden"})
     analyse.analyse_on(opened.change)
 
 
-def _add_endpoint(worker: Worker) -> None:
+def _add_endpoint(worker: Lender, scratch: Scratch) -> None:
     def analyze(
         text: str | None = None, image: str | None = None, video: str | None = None
     ) -> dict[str, Any]:
         """Label a post: any of a text, an image and a video."""
         try:
-            return worker.ask(
-                lambda analyzer, _: analyzer.analyze(Post(text, image, video))
-            ).to_json()
+            with scratch.needed_once(image, video):
+                return worker.analyzer().analyze(Post(text, image, video)).to_json()
         except WvlError as error:
             raise toast(error) from error
 
-    inputs = [gr.Textbox(visible=False), gr.File(visible=False), gr.File(visible=False)]
+    inputs = [gr.Textbox(visible=False), RawFile(visible=False), RawFile(visible=False)]
     options: dict[str, Any] = MODEL | {"api_visibility": "public", "api_name": "analyze"}
     gr.Button(visible=False).click(analyze, inputs, gr.JSON(visible=False), **options)

@@ -1,113 +1,113 @@
-"""The five tabs that browse results. They share one query, and load no model."""
+"""The tabs that browse and review results. They share one query, and load no model."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
 import gradio as gr
+from pydantic import ValidationError
 
+from wvl.data.spreadsheet import write_csv
 from wvl.errors import InputError
-from wvl.explore.library import Library, Run
-from wvl.explore.notes import Note, append_note, read_notes
 from wvl.explore.query import Query
-from wvl.media.video import check_clip
-from wvl.post import CHANNELS, READ_CHANNELS, Post
-from wvl.ui.explorer_views import Explorer
-from wvl.ui.html import message, render
+from wvl.post import Post
+from wvl.review.decisions import Step
 from wvl.ui.panel import BROWSE, panel, toast
+from wvl.ui.visitors import Visit, Visitors
+from wvl.views.html import message, render
+
+if TYPE_CHECKING:
+    from wvl.views.explorer import Explorer
+    from wvl.views.review import Review
 
 TABS = {
     "matrix": "Confusion matrix",
     "failures": "Failures",
     "coding": "Coding errors",
+    "review": "Review",
     "ablations": "Ablations",
     "tables": "Tables",
 }
 Updates = dict[Any, Any]
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
 
 
-@dataclass
-class Visit:
-    """One visitor's place, and their notes where the app is shared."""
+def toasting(handler: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+    @wraps(handler)
+    def handle(*arguments: Arguments.args, **options: Arguments.kwargs) -> Answer:
+        try:
+            return handler(*arguments, **options)
+        except (InputError, ValidationError) as error:
+            raise toast(error) from error
 
-    query: Query = field(default_factory=Query)
-    notes: dict[str, dict[str, Note]] = field(default_factory=dict)  # by run, then by post
+    return handle
 
 
 class ExplorerTabs:
-    def __init__(self, library: Library, tabs: gr.Tabs, shared: bool) -> None:
-        """Where the app is `shared`, notes stay with the visitor and are never written to disk."""
-        self.library, self.tabs, self.shared = library, tabs, shared
+    def __init__(self, visitors: Visitors, visit: gr.State, tabs: gr.Tabs) -> None:
+        self.visitors, self.tabs = visitors, tabs
         self.pages, headers = {}, {}
         for view, title in TABS.items():
             with gr.Tab(title, id=view) as headers[view]:
                 self.pages[view] = panel(view, message("Loading…"))
                 if view == "coding":
                     self.tags = panel("tags")
-                    self.visit = gr.State(Visit())  # directly under Tabs, it would count as a tab
+                if view == "review":
+                    self._add_export(visit)
         self.outputs = [tabs, self.tags, *self.pages.values()]
         for view, page in self.pages.items():
-            headers[view].select(
-                partial(self._enter, view), self.visit, [page, self.tags], **BROWSE
-            )
-        gr.on(
-            [page.submit for page in self.pages.values()],
-            self._follow,
-            self.visit,
-            self.outputs,
-            **BROWSE,
-        )
-        annotated = [self.pages["failures"].input, self.pages["coding"].input]
+            headers[view].select(partial(self._enter, view), visit, [page, self.tags], **BROWSE)
+        followed = [page.submit for page in self.pages.values()]
+        gr.on(followed, self.follow, visit, self.outputs, **BROWSE)
+        stored: Updates = BROWSE | {"show_progress": "hidden", "trigger_mode": "multiple"}
+        annotated = [self.pages[view].input for view in ("failures", "coding")]
         gr.on(
             annotated,
             self._save,
-            self.visit,
+            visit,
             self.tags,
-            api_visibility="private",
-            show_progress="hidden",
-            trigger_mode="multiple",
+            **stored | {"concurrency_id": "notes", "concurrency_limit": 1},
         )
+        acted = [self.pages[view].select for view in ("failures", "coding", "review")]
+        gr.on(acted, self._act, visit, self.outputs, **stored)
 
+    @toasting
     def go(self, visit: Visit, link: str) -> Updates:
         """Show the view that a link names."""
-        try:
-            query = Query.parse(link)
-        except InputError as error:
-            raise toast(error) from error
+        query = Query.parse(link)
         if query.view not in TABS:
             return {self.tabs: gr.skip()}
         visit.query = query
         return {self.tabs: gr.Tabs(selected=query.view)} | self._show(visit)
 
-    def post_at(self, link: str) -> Post | None:
-        """The post that a link to Analyse names."""
-        try:
-            query = Query.parse(link)
-            if query.view != "analyse" or not query.post:
-                return None
-            run = self.library.run(query.run)
-            table = self.library.posts(run, query.source, True)[0].table
-            row = next((row for _, row in table[table.id == query.post].iterrows()), None)
-            if row is None:
-                raise InputError(f"That run has no post {query.post}.")
-        except InputError as error:
-            raise toast(error) from error
-        files = {
-            m: row[m] if row[m] and Path(row[m]).is_file() else None for m in ("image", "video")
-        }
-        # Words that the run was given, not read, are given again, so that Analyse agrees with it.
-        given = [
-            c
-            for c in READ_CHANNELS
-            if run.manifest.public or c in row.given.split() or not files[CHANNELS[c]]
-        ]
-        words = {channel: row[channel] or None for channel in given}
-        return Post(row.text or None, **files, **words)
-
-    def _follow(self, visit: Visit, event: gr.EventData) -> Updates:
+    def follow(self, visit: Visit, event: gr.EventData) -> Updates:
         return self.go(visit, str(event.link))
+
+    @toasting
+    def post_at(self, visit: Visit, link: str) -> Post | None:
+        """The post that a link to Analyse names."""
+        query = Query.parse(link)
+        return self._explorer(visit).post(query) if query.view == "analyse" and query.post else None
+
+    def _add_export(self, visit: gr.State) -> None:
+        with gr.Row(equal_height=True):
+            balance = gr.Checkbox(label="Balance the classes and modalities", container=False)
+            export = gr.Button("Export the labels", elem_id="export-labels")
+        self.labels = gr.File(label="Labels", visible=False, interactive=False, elem_id="labels")
+        export.click(self._export, [visit, balance], self.labels, **BROWSE)
+
+    @toasting
+    def _export(self, visit: Visit, balance: bool) -> gr.File:
+        with TemporaryDirectory() as folder:
+            file = Path(folder, "labels.csv")
+            write_csv(file, self._review(visit).labels(visit.query, balance))
+            return gr.File(self.labels.move_resource_to_block_cache(file), visible=True)
 
     def _enter(self, view: Any, visit: Visit) -> Updates:
         if visit.query.view != view:
@@ -117,34 +117,35 @@ class ExplorerTabs:
     def _show(self, visit: Visit) -> Updates:
         explorer, query = self._explorer(visit), visit.query
         try:
-            page = {self.pages[query.view]: explorer.page(query)}
-            return page | {self.tags: explorer.tags(query) if query.view == "coding" else ""}
+            html = (self._review(visit) if query.view == "review" else explorer).page(query)
+            tags = explorer.tags(query) if query.view == "coding" else ""
         except InputError as error:
-            return {
-                self.pages[query.view]: render("lost", text=str(error), view=query.view),
-                self.tags: "",
-            }
+            html, tags = render("lost", text=str(error), view=query.view), ""
+        return {self.pages[query.view]: html, self.tags: tags}
 
+    @toasting
     def _save(self, visit: Visit, event: gr.EventData) -> str:
-        try:
-            run = self.library.run(str(event.run))
-            if not (run.table.id == event.post).any():
-                raise InputError(f"That run has no post {event.post}.")
-            note = Note.typed(event.post, str(event.tags), str(event.note))
-            if self.shared:
-                visit.notes.setdefault(run.key, {})[note.post] = note
-            else:
-                append_note(run.notes, note)
-            return self._explorer(visit).tags(visit.query) if visit.query.view == "coding" else ""
-        except InputError as error:
-            raise toast(error) from error
+        explorer = self._explorer(visit)
+        explorer.annotate(*map(str, (event.run, event.post, event.tags, event.note)))
+        return explorer.tags(visit.query) if visit.query.view == "coding" else ""
+
+    @toasting
+    def _act(self, visit: Visit, event: gr.EventData) -> Updates:
+        query = visit.query.scope(run=str(event.run))
+        step = Step(**{"action": "decide", **event.fields, "blind": query.blind})
+        return self.go(visit, self._review(visit).take(query, step).link())
 
     def _explorer(self, visit: Visit) -> Explorer:
-        def notes(run: Run) -> dict[str, Note]:
-            return visit.notes.get(run.key, {}) if self.shared else read_notes(run.notes)
+        library = self.visitors.library_of(visit)
+        from wvl.views.explorer import Explorer  # which loaded with the library
 
         def video_url(path: Path) -> str:
-            check_clip(path)  # a result folder must not be able to put any other file on the page
             return "gradio_api/file=" + quote(self.tags.move_resource_to_block_cache(path) or "")
 
-        return Explorer(self.library, notes, video_url, self.shared)
+        return Explorer(library, video_url, bool(self.visitors.temporary))
+
+    def _review(self, visit: Visit) -> Review:
+        explorer = self._explorer(visit)
+        from wvl.views.review import Review
+
+        return Review(explorer)

@@ -1,0 +1,81 @@
+"""What the benchmarks are run on: real posts, and memes and clips drawn anew for each seed."""
+
+import random
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from wvl.data.corpus import load_corpus
+from wvl.data.drawing import backdrop, with_words
+from wvl.media.reading import SAMPLE_RATE
+from wvl.media.video import read_audio
+from wvl.study import scenes
+
+RATE = 30
+
+
+@dataclass(frozen=True)
+class Inputs:
+    data: Path
+    folder: Path  # drawn files are kept here for the next run
+    seed: int
+
+    @cached_property
+    def corpus(self) -> pd.DataFrame:
+        """The test split, shuffled: tweets, reviews, comments and memes' words."""
+        rows = load_corpus(self.data).query("split == 'test' and source != 'wordings'")
+        return rows.sample(frac=1, random_state=self.seed)
+
+    def texts(self, count: int) -> list[str]:
+        return list(self.corpus.words[self.corpus.words != ""].head(count))
+
+    def meme(self, number: int, size: tuple[int, int] = (1920, 1080)) -> Path:
+        path, rng = self._place(f"meme-{size[0]}", number, "jpg")
+        if not path.exists():
+            scene = ImageOps.fit(self._scene(rng), size)
+            with_words(scene, self._line(rng, 12), rng, 34).save(path, quality=90)
+        return path
+
+    def clip(self, number: int, seconds: int = 30) -> Path:
+        """720p at 30 frames a second, moving, with a new overlay every 5 s and speech."""
+        path, rng = self._place(f"clip-{seconds}", number, "mp4")
+        if not path.exists():
+            clear = Image.new("RGBA", (1280, 720))
+            cues = [
+                scenes.Cue(start, start + 4, with_words(clear, self._line(rng, 7), rng, 50))
+                for start in range(0, seconds, 5)
+            ]
+            frames = scenes.footage(self._scene(rng), cues, seconds, RATE, moving=True)
+            scenes.write_clip(
+                part := path.with_stem("part"), frames, RATE, self._speech(rng, seconds)
+            )
+            part.replace(path)
+        return path
+
+    def _place(self, kind: str, number: int, suffix: str) -> tuple[Path, random.Random]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        name = f"{kind}-{self.seed}-{number}"
+        return self.folder / f"{name}.{suffix}", random.Random(name)
+
+    def _line(self, rng: random.Random, words: int) -> str:
+        tweets = self.corpus.words[self.corpus.source == "ibrohim2019"]
+        return " ".join(tweets.iloc[rng.randrange(len(tweets))].split()[:words])
+
+    def _scene(self, rng: random.Random) -> Image.Image:
+        photos = list(self.corpus.image[self.corpus.source == "xflickrco"])
+        return Image.open(rng.choice(photos)).convert("RGB") if photos else backdrop(rng, (64, 64))
+
+    def _speech(self, rng: random.Random, seconds: int) -> NDArray[np.float32]:
+        """Recordings from the data's `speech` folder, or else espeak-ng's voice."""
+        recordings = sorted(self.data.glob("speech/**/*.mp3"))
+        parts: list[NDArray[np.float32]] = []
+        while sum(map(len, parts)) < seconds * SAMPLE_RATE:
+            if not recordings:
+                scenes.write_speech(self.folder / "voice.wav", self._line(rng, 12))
+            parts.append(read_audio(rng.choice(recordings or [self.folder / "voice.wav"])))
+        return np.concatenate(parts)[: seconds * SAMPLE_RATE]

@@ -1,0 +1,75 @@
+"""The baseline: the same checkpoint and backbones, run the stock way.
+
+transformers in float32 with default attention, one stage after another; decord for the frames;
+RapidOCR with its defaults on one frame a second; Whisper's `generate` on the whole track. LoRA is
+merged and the captioner does not split images, as in the product.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import decord
+import numpy as np
+import torch
+from PIL import Image
+from rapidocr import RapidOCR
+
+from wvl import Post
+from wvl.media.image import shrink
+from wvl.media.reading import FRAME_SIDE, PICTURE_SIDE, SAMPLE_RATE, Reading, Script
+from wvl.media.sampling import FRAMES
+from wvl.media.video import read_audio
+from wvl.model.checkpoint import Checkpoint
+from wvl.model.hardware import Hardware
+from wvl.models import Models
+from wvl.result import Result
+
+
+class Stock:
+    def __init__(self, device: torch.device) -> None:
+        self.models = Models(Checkpoint.load(), Hardware(device))
+        self.models.encoders.text.backbone.set_attn_implementation("sdpa")
+        self.ocr: Any = RapidOCR(params={"Global.log_level": "error"})
+
+    def analyze(self, post: Post) -> Result:
+        reading = Reading({"text": Script.typed(post.text)} if post.text else {})
+        if post.image:
+            image = Image.open(post.image).convert("RGB")
+            reading.scripts["image_text"] = Script.typed(" ".join(self._lines(np.asarray(image))))
+            reading = replace(reading, picture=shrink(image, PICTURE_SIDE))
+        if post.video:
+            reading = self._with_clip(reading, Path(post.video))
+        return self.models.analyze(reading)
+
+    def caption(self, image: Path) -> dict[str, str]:
+        picture = shrink(Image.open(image).convert("RGB"), PICTURE_SIDE)
+        return self.models.caption(Reading({"image_text": Script.typed("")}, picture))
+
+    def _lines(self, pixels: Any) -> tuple[str, ...]:
+        return tuple(self.ocr(np.ascontiguousarray(pixels[..., ::-1])).txts or ())
+
+    def _with_clip(self, reading: Reading, path: Path) -> Reading:
+        clip = decord.VideoReader(str(path))
+        count, rate = len(clip), clip.get_avg_fps()
+        chosen = [int((place + 0.5) * count / FRAMES) for place in range(FRAMES)]
+        looks = range(0, count, round(rate))
+        frames = {at: clip[at].asnumpy() for at in sorted({*chosen, *looks})}
+        shown = dict.fromkeys(line for at in looks for line in self._lines(frames[at]))
+        reading.scripts["video_text"] = Script.typed(" ".join(shown))
+        reading.scripts["speech"] = Script.typed(self._speech(path))
+        return replace(
+            reading,
+            frames=tuple(shrink(Image.fromarray(frames[at]), FRAME_SIDE) for at in chosen),
+            times=tuple(at / rate for at in chosen),
+            seconds=count / rate,
+        )
+
+    @torch.inference_mode()
+    def _speech(self, path: Path) -> str:
+        """Told the language, which spares it a second pass of the encoder."""
+        whisper = self.models.transcriber
+        inputs = whisper.processor(read_audio(path), sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        features = inputs.input_features.to(whisper.device)
+        ids = whisper.model.generate(features, language="id", task="transcribe")
+        return str(whisper.processor.decode(ids[0], skip_special_tokens=True))

@@ -1,0 +1,150 @@
+"""The app and a stand-in for the Hub, on loopback, and what the browser tests do with the app."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+from urllib.parse import unquote, urlparse
+
+from playwright.sync_api import expect
+
+from wvl.data.spreadsheet import read_csv
+
+APP = Path(__file__).parent.parent / "app.py"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def serving(home, *arguments, **environment):
+    port = free_port()
+    settings = {
+        "GRADIO_SERVER_PORT": str(port),
+        "GRADIO_TEMP_DIR": str(home / "temporary"),
+        "WVL_HOME": str(home),
+        "WVL_DATA_URL": "http://127.0.0.1:9",
+    }
+    command = [sys.executable, *(arguments or [APP])]
+    with subprocess.Popen(command, cwd=home, env=os.environ | settings | environment) as app:
+        try:
+            for _ in range(1500):
+                with socket.socket() as probe:
+                    if app.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}/"
+        finally:
+            app.terminate()
+            try:
+                app.wait(20)
+            finally:
+                app.kill()
+
+
+def start_scoring(page, path, propose=False):
+    page.get_by_role("tab", name="Your data").click()
+    page.locator("#data-file input[type=file]").set_input_files(path)
+    expect(page.locator("#data-file a[download]")).to_be_visible()
+    page.get_by_label("Propose labels").set_checked(propose)
+    page.locator("#data-score").click()
+
+
+def score(page, path, propose=False):
+    start_scoring(page, path, propose)
+    expect(page.locator("#data-status")).to_contain_text("Scored")
+
+
+def downloaded(page, selector):
+    with page.expect_download() as download:
+        page.locator(f"{selector} a[download]").click()
+    return read_csv(download.value.path())
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def body(self):
+        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
+    def answer(self, content, status=200, **headers):
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(status)
+        for name, value in {"Content_Length": len(content), **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(content)
+
+
+@contextmanager
+def serving_http(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@contextmanager
+def serving_hub():
+    """Its `repositories` are by id, each with `files` and the settings that it was created with."""
+    with serving_http(_Hub) as server:
+        server.repositories = {}
+        yield server
+
+
+class _Hub(Handler):
+    def serve(self):
+        path, body = unquote(urlparse(self.path).path), self.body()
+        if path == "/api/validate-yaml":
+            return self.answer({"errors": [], "warnings": []})
+        if path == "/api/repos/create":
+            asked = json.loads(body)
+            name = f"{asked['organization']}/{asked['name']}"
+            private = asked.get("private", asked.get("visibility") == "private")
+            self.server.repositories[name] = asked | {"files": {}, "private": private}
+            return self.answer({"url": f"http://{self.headers['Host']}/{name}"})
+        pattern = r"/(?:api/)?(?:(?:model|space|dataset)s/)?([^/]+/[^/]+)/?(\w*)/?[^/]*/?(.*)"
+        name, action, file = re.fullmatch(pattern, path).groups()
+        if (repository := self.server.repositories.get(name)) is None:
+            return self.answer({"error": "none"}, 404, X_Error_Code="RepoNotFound")
+        files = repository["files"]
+        tags = {key: hashlib.sha1(content).hexdigest() for key, content in files.items()}
+        commit = hashlib.sha1(str(tags).encode()).hexdigest()
+        if action == "resolve":
+            return self.answer(files[file], ETag=f'"{tags[file]}"', X_Repo_Commit=commit)
+        if action == "tree":
+            return self.answer(
+                [{"type": "file", "path": k, "size": len(files[k]), "oid": tags[k]} for k in files]
+            )
+        if action == "preupload":
+            modes = {"uploadMode": "regular", "shouldIgnore": False}
+            return self.answer({"files": [one | modes for one in json.loads(body)["files"]]})
+        if action == "commit":
+            for line in map(json.loads, body.splitlines()):
+                if line["key"] == "file":
+                    files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+                elif line["key"] == "deletedFile":
+                    del files[line["value"]["path"]]
+            address = f"http://{self.headers['Host']}/{name}/commit/{commit}"
+            return self.answer({"commitUrl": address, "commitOid": commit})
+        if action == "hardware":
+            repository["hardware"] = json.loads(body)["flavor"]
+            return self.answer({"stage": "BUILDING"})
+        siblings = [{"rfilename": key} for key in files]
+        facts = {"id": name, "sha": commit, "private": repository["private"], "siblings": siblings}
+        return self.answer(facts)
+
+    do_GET = do_HEAD = do_POST = serve

@@ -1,0 +1,175 @@
+"""The commands that score a table, on the shipped checkpoint."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+from made import INSULT, card, write_clip
+
+from wvl import Analyzer
+from wvl.explore.library import Library
+from wvl.explore.query import Query
+from wvl.post import BATCH
+from wvl.views.explorer import Explorer
+
+
+def test_analyze_prints_json_or_a_plain_error(wvl):
+    assert json.loads(wvl("analyze", "--text", INSULT, "--json"))["label"] == "toxic"
+    assert wvl("analyze").startswith("Error: The post is empty")
+
+
+def test_predict_keeps_ids_order_and_slices(wvl, tmp_path):
+    (tmp_path / "a.csv").write_text(
+        f'id,text,image,predicted\n007,NA,,=1+1\n8,"{INSULT}",,x\n9,,no.png,y\n'
+    )
+    assert "Failed: 1" in wvl("predict", tmp_path / "a.csv", "--out", tmp_path / "b.csv")
+    table = pd.read_csv(tmp_path / "b.csv", dtype=str, keep_default_na=False)
+    assert list(table.id) == ["007", "8", "9"]
+    assert list(table.predicted) == ["non-toxic", "toxic", ""]
+    assert list(table.input_predicted) == ["'=1+1", "x", "y"]
+    assert "other than the input" in wvl("predict", tmp_path / "a.csv", "--out", tmp_path / "a.csv")
+
+
+def test_evaluate_writes_a_folder_that_the_app_opens(wvl, analyzer, labelled, tmp_path):
+    from sklearn.metrics import f1_score
+
+    assert "would overwrite" in wvl("evaluate", labelled, "--out", tmp_path)
+    assert "wvl app --results" in wvl("evaluate", labelled, "--out", tmp_path / "out")
+    metrics = json.loads((tmp_path / "out" / "metrics.json").read_text())
+    run = Library([tmp_path / "out"]).run("")
+    expected = f1_score(run.table.label, run.table.predicted, average="macro")
+    assert metrics["macro_f1"] == pytest.approx(expected, abs=1e-6)
+    assert metrics["baselines"]["majority"]["accuracy"] == pytest.approx(1 / 3)
+    assert metrics["baselines"]["tfidf"]["posts"] == 48
+    assert run.manifest.provenance.checkpoint_sha256 == analyzer.models.checkpoint.sha256
+
+
+def test_evaluate_says_when_no_post_could_be_read(wvl, tmp_path):
+    (tmp_path / "a.csv").write_text("image,label\nabsent.png,toxic\n")
+    printed = wvl("evaluate", tmp_path / "a.csv", "--out", tmp_path / "out")
+    assert "undefined" in printed
+    assert "Failed: 1" in printed
+
+
+def test_crossval_and_ablate_run_on_a_users_table(wvl, labelled, tmp_path):
+    assert "±" in wvl("crossval", labelled, "--out", tmp_path / "folds")
+    assert "no BMHCA" in wvl("ablate", labelled, "--out", tmp_path / "ablation", "--seeds", 1)
+    library = Library([tmp_path / "folds", tmp_path / "ablation"])
+    assert sorted(library.run("my-folds").table.id) == sorted(pd.read_csv(labelled).id)
+    rows = {row[0]: row for row in library.reports["my-ablation/00-retrained-posts-csv"].rows}
+    assert len(rows) == 11
+    assert rows["image only"][-1].value < -0.3  # these posts have no image
+
+
+def test_help_and_browsing_import_no_torch():
+    code = "import sys, wvl.cli, wvl.ui.app; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_every_form_of_a_table_gives_the_same_metrics(wvl, labelled, tmp_path):
+    table = pd.read_csv(labelled)[::3]
+    typed = table.rename(columns={"text": " Teks", "label": "LABEL"})
+    typed["LABEL"] = table.label.map(
+        {"toxic": "Toksik", "neutral": "netral ", "non-toxic": "Non toxic"}
+    )
+    table.to_csv(tmp_path / "a.csv", index=False)
+    typed.to_csv(tmp_path / "b.csv", index=False, sep=";", encoding="utf-8-sig")
+    typed.to_excel(tmp_path / "c.xlsx", index=False, startrow=3)
+    typed.to_parquet(tmp_path / "d.parquet")
+    found = set()
+    for name in ("a.csv", "b.csv", "c.xlsx", "d.parquet"):
+        wvl("evaluate", tmp_path / name, "--out", tmp_path / name[0])
+        found.add(
+            tuple(
+                (tmp_path / name[0] / file).read_text()
+                for file in ("predictions.csv", "metrics.json")
+            )
+        )
+    assert len(found) == 1
+
+
+def test_a_table_with_one_class_or_with_none(wvl, tmp_path):
+    (tmp_path / "one.csv").write_text(f'text,label\n"{INSULT}",toxic\n')
+    assert "undefined" in wvl("evaluate", tmp_path / "one.csv", "--out", tmp_path / "a")
+    (tmp_path / "none.csv").write_text(f'text\n"{INSULT}"\nhalo kawan\n')
+    assert "--unlabelled" in wvl("evaluate", tmp_path / "none.csv", "--out", tmp_path / "b")
+    assert "No labels" in wvl(
+        "evaluate", tmp_path / "none.csv", "--out", tmp_path / "b", "--unlabelled"
+    )
+    page = Explorer(Library([tmp_path / "b"]), str).page(Query("failures", predicted="toxic"))
+    assert 'data-found="1"' in page
+    assert "goblok" in page
+
+
+def test_a_folder_is_a_table_and_its_files_are_decoded_once(wvl, tmp_path, monkeypatch):
+    for name in ("toxic", "Non toxic", ".hidden"):
+        (tmp_path / "in" / name).mkdir(parents=True)
+        card("dasar goblok" if name == "toxic" else "selamat pagi").save(
+            tmp_path / "in" / name / "a.mp4", "PNG"
+        )
+    write_clip(tmp_path / "in" / "toxic" / "b.mp4", [card("dasar tolol")] * 3)
+    (tmp_path / "in" / "toxic" / "notes.txt").write_text("not a post")
+    wvl("predict", tmp_path / "in", "--out", tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / "a.csv")
+    assert list(table.id) == ["Non toxic/a.mp4", "toxic/a.mp4", "toxic/b.mp4"]
+    assert list(table.predicted) == list(table.label) == ["non-toxic", "toxic", "toxic"]
+
+    monkeypatch.delattr("wvl.media.decoders.Decoders.run")
+    (tmp_path / "in").rename(tmp_path / "moved")
+    assert "Failed: 0" in wvl("evaluate", tmp_path / "moved", "--out", tmp_path / "out")
+
+
+def test_a_killed_run_resumes_with_no_row_lost_or_doubled(wvl, tmp_path, monkeypatch):
+    pd.DataFrame({"text": [f"halo {n}" for n in range(1500)]}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    arguments = ["predict", tmp_path / "a.csv", "--out", tmp_path / "b.csv"]
+    with subprocess.Popen([sys.executable, "-m", "wvl", *arguments]) as run:
+        while len(list(tmp_path.glob("b.csv.unfinished/*"))) < 2 and run.poll() is None:
+            time.sleep(0.01)
+        run.kill()
+    assert not (tmp_path / "b.csv").exists()
+
+    scored, score = [], Analyzer.score
+    monkeypatch.setattr(
+        Analyzer, "score", lambda a, posts, p: scored.extend(posts) or score(a, posts, p)
+    )
+    wvl(*arguments)
+    assert list(pd.read_csv(tmp_path / "b.csv").id) == list(range(1, 1501))
+    assert 0 < len(scored) <= 1500 - BATCH
+    assert sorted(path.name for path in tmp_path.glob("b.*")) == ["b.csv"]
+
+
+def test_another_models_predictions_open(tmp_path):
+    (tmp_path / "predictions.csv").write_text(
+        "id,text,label,predicted,p_toxic,p_neutral,p_non_toxic\n"
+        "a,halo kawan,Non toxic,toxic,0.9,0,0.1\nb,hai,toxic,TOXIC,0.8,0.1,0.1\n"
+    )
+    explorer = Explorer(Library([tmp_path]), str)
+    assert 'data-count="1"' in explorer.page(Query("matrix"))
+    assert "halo kawan" in explorer.page(Query("failures"))
+
+
+def test_the_tutorials_commands_run(wvl, tmp_path, monkeypatch):
+    tutorial = (ROOT / "docs" / "own-data.md").read_text("utf-8").split("\n## ")[1]
+    commands = [
+        shlex.split(line, True) for line in tutorial.splitlines() if line.startswith("wvl ")
+    ]
+    (tmp_path / "docs").mkdir()
+    shutil.copy(ROOT / "docs" / "komentar.csv", tmp_path / "docs")
+    monkeypatch.chdir(tmp_path)
+    opened = []
+    monkeypatch.setattr(
+        "wvl.ui.app.launch", lambda _, results, *rest: opened.append(Library(results))
+    )
+    for command in commands:
+        assert not wvl(*command[1:]).startswith("Error"), command
+    assert len(commands) > 3
+    assert opened[-1].run("").manifest.title == "komentar.csv, trained"
+    assert 'class="matrix"' in Explorer(opened[-1], str).page(Query("matrix"))

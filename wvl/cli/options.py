@@ -1,0 +1,112 @@
+"""Options that several commands share, and what they open."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from wvl.paths import home
+
+if TYPE_CHECKING:
+    from wvl.analyzer import Analyzer
+    from wvl.data.table import Table
+    from wvl.evaluation.runs import Manifest
+    from wvl.evaluation.scoring import Scorer
+
+CheckpointName = Annotated[
+    str | None, Option(help="A folder or a Hub id. Default: the shipped one.")
+]
+Device = Annotated[str | None, Option(help="cuda, mps or cpu. Default: the best there is.")]
+TABLE_HELP = "CSV, TSV, JSON Lines, Parquet or xlsx; a folder of media; or a Hub data set's id."
+TableName = Annotated[str, Argument(metavar="TABLE", help=TABLE_HELP)]
+OutFolder = Annotated[Path, Option(help="The result folder to write.")]
+TextColumn = Annotated[str | None, Option(help="The column of posts, if it is not named text.")]
+LabelColumn = Annotated[str | None, Option(help="The column of labels, if it is not named label.")]
+Encoding = Annotated[str, Option(help="The encoding of a CSV, TSV or JSON Lines file.")]
+LabelMap = Annotated[
+    list[str] | None, Option("--label", help="YOURS=OURS, as in 1=toxic. Repeatable.")
+]
+DataFolder = Annotated[
+    Path | None, Option(help="The public data sets. Default: where `wvl data get` puts them.")
+]
+Work = Annotated[Path, Option(help="Cached features and training state, from which a run resumes.")]
+Balance = Annotated[
+    bool, Option("--balance", help="Keep as many posts of each class and mix of modalities.")
+]
+UTF8 = "utf-8-sig"
+WORK = Path("runs")
+
+
+def open_table(
+    name: str,
+    text_column: str | None,
+    label_column: str | None,
+    encoding: str,
+    labels: list[str] | None,
+) -> Table:
+    from wvl.data.hub import locate
+    from wvl.data.table import Table, parse_label_map
+
+    table = Table(locate(name), text_column, encoding, parse_label_map(labels or []), label_column)
+    len(table)  # so that a fault is found before any model loads
+    return table
+
+
+def claim(out: Path, table: Table) -> None:
+    """Make sure that results may be written there."""
+    from wvl.evaluation.runs import check_free
+
+    check_free(out, table.path, table.digest)
+
+
+def load_analyzer(
+    checkpoint: str | None, device: str | None, preset: str | None = None
+) -> Analyzer:
+    """With the disk cache of readings. Under `accelerate launch`, on this process's device."""
+    from accelerate import PartialState
+
+    from wvl.analyzer import Analyzer
+    from wvl.model.checkpoint import Checkpoint
+    from wvl.model.hardware import Hardware
+    from wvl.training.presets import untrained
+
+    hardware = Hardware.best(device)
+    PartialState(cpu=hardware.device.type != "cuda")
+    start = untrained(preset) if preset else Checkpoint.load(checkpoint)
+    return Analyzer.on(hardware, start, home() / "readings")
+
+
+@contextmanager
+def scoring(analyzer: Analyzer, table: Table, captions: bool = False) -> Iterator[Scorer]:
+    from tqdm import tqdm
+
+    from wvl.evaluation.scoring import Scorer
+
+    with tqdm(total=len(table), unit="post", disable=not is_main()) as bar:
+        yield Scorer(analyzer, bar.update, captions)
+
+
+def manifest_of(analyzer: Analyzer, table: Table, note: str = "", share: float = 0) -> Manifest:
+    from wvl.evaluation.provenance import Provenance
+    from wvl.evaluation.runs import Manifest
+
+    name, command = table.path.resolve().name, shlex.join(["wvl", *sys.argv[1:]])
+    provenance = Provenance(analyzer.models.checkpoint.sha256, {name: table.digest}, command)
+    return Manifest(name, provenance, note, review_share=share)
+
+
+def is_main() -> bool:
+    """Of the processes that `accelerate launch` starts, the one that speaks."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def quoted(path: Path) -> str:
+    """As it would be typed in this system's shell."""
+    return f'"{path}"' if os.name == "nt" else shlex.quote(str(path))

@@ -1,0 +1,59 @@
+"""The commands on the public data sets."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from wvl.cli.options import WORK, CheckpointName, DataFolder, Device, OutFolder, Work
+from wvl.errors import InputError
+from wvl.paths import home
+
+commands = typer.Typer()
+data_commands = typer.Typer(help="The public data sets.", no_args_is_help=True)
+commands.add_typer(data_commands, name="data")
+
+
+@commands.command()
+def study(
+    out: OutFolder = Path("analysis"),
+    data: DataFolder = None,
+    work: Work = WORK,
+    only: Annotated[list[str] | None, Option(help="Run just this step, anew. Repeatable.")] = None,
+    checkpoint: CheckpointName = None,
+    device: Device = None,
+) -> None:
+    """Run every experiment of the shipped study. It resumes where it was stopped."""
+    from wvl.analyzer import Analyzer
+    from wvl.study.build import build
+    from wvl.study.context import Study
+
+    analyzer = Analyzer.load(checkpoint, device)
+    build(Study(analyzer, data or home() / "data", work, out), only or [])
+
+
+@data_commands.command()
+def get(
+    sources: Annotated[list[str] | None, Argument(help="Data sets by name. Default: all.")] = None,
+    origin: Annotated[Path | None, Option("--from", help="Copy from this folder instead.")] = None,
+    images: Annotated[bool, Option(help="Also download HarMeme's and INDOMEME's images.")] = True,
+) -> None:
+    """Download the public data sets, for training and for browsing their failures."""
+    from wvl.data import download
+    from wvl.data.sources import OPTIONAL_SOURCES
+
+    data, known = (
+        home() / "data",
+        [*download.FILES, *(sorted(OPTIONAL_SOURCES) if origin else [])],
+    )
+    if unknown := set(sources or []) - set(known):
+        raise InputError(f"There is no data set {unknown.pop()}. There are: {', '.join(known)}.")
+    if origin:
+        download.copy_from(origin, data, sources or known)
+    for source in [] if origin else sources or known:
+        download.fetch_text(source, data)
+    for source in (sources or known) if images and not origin else []:
+        if missed := download.fetch_images(source, data):
+            print(f"{len(missed)} images of {source} are missing. {missed[0]}")
+    print(f"The data is in {data}.")

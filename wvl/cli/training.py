@@ -1,0 +1,131 @@
+"""The commands that train."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from wvl.cli import options
+from wvl.cli.options import (
+    TABLE_HELP,
+    UTF8,
+    WORK,
+    CheckpointName,
+    DataFolder,
+    Device,
+    Encoding,
+    LabelColumn,
+    LabelMap,
+    OutFolder,
+    TableName,
+    TextColumn,
+    Work,
+    quoted,
+)
+from wvl.errors import InputError
+from wvl.paths import home
+
+commands = typer.Typer()
+
+
+@commands.command()
+def train(
+    out: Annotated[Path, Option(help="The new checkpoint's folder.")],
+    name: Annotated[str | None, Argument(metavar="[TABLE]", help=TABLE_HELP)] = None,
+    checkpoint: CheckpointName = None,
+    preset: Annotated[
+        Literal["compact", "paper"] | None,
+        Option(help="Start from these untrained backbones, not from a checkpoint."),
+    ] = None,
+    epochs: Annotated[int | None, Option(min=1, help="Of each stage.")] = None,
+    batch: Annotated[int | None, Option(min=1, help="Posts a step, in each process.")] = None,
+    rate: Annotated[float | None, Option(min=0, help="The peak learning rate.")] = None,
+    seed: Annotated[int | None, Option(min=0, max=1000)] = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = UTF8,
+    labels: LabelMap = None,
+    device: Device = None,
+    data: DataFolder = None,
+    work: Work = WORK,
+) -> None:
+    """Train on your table. With no table, repeat the shipped checkpoint's recipe on public data."""
+    if (out / "config.json").exists() or (out / "model.safetensors").exists():
+        raise InputError(f"{out} already holds a checkpoint. Choose another --out.")
+    if checkpoint and preset:
+        raise InputError("Start from either --checkpoint or --preset.")
+    if name is None:
+        if any(option is not None for option in (checkpoint, preset, epochs, batch, rate, seed)):
+            raise InputError(
+                "Those options are for training on a table: wvl train TABLE --out DIR."
+            )
+        from wvl.training.recipe import train
+
+        train(data or home() / "data", out, work)
+        print(f"Saved. To try it: wvl app --checkpoint {quoted(out)}")
+        return
+
+    table = options.open_table(name, text_column, label_column, encoding, labels)
+    table.check_labels()
+    from wvl.evaluation.trained import RESULTS, SPLIT, comparison, train_and_test
+    from wvl.training.presets import PLANS
+
+    if (out / SPLIT).exists():
+        raise InputError(f"The split would overwrite {out / SPLIT}. Choose another --out.")
+    options.claim(out / RESULTS, table)
+    plan = PLANS[preset or "checkpoint"].changed(epochs=epochs, batch=batch, rate=rate, seed=seed)
+    start = options.load_analyzer(checkpoint, device, preset)
+    train_and_test(start, table.read(), plan, out, options.manifest_of(start, table))
+    if options.is_main():
+        print(comparison(out).to_text())
+        print(f"To explore: wvl app --checkpoint {quoted(out)} --results {quoted(out / RESULTS)}")
+
+
+@commands.command()
+def crossval(
+    name: TableName,
+    out: OutFolder,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = UTF8,
+    labels: LabelMap = None,
+    checkpoint: CheckpointName = None,
+    device: Device = None,
+) -> None:
+    """Five folds of a labelled table, each with a fusion trained on the other four."""
+    table = options.open_table(name, text_column, label_column, encoding, labels)
+    table.check_labels()
+    options.claim(out, table)
+    from wvl.evaluation.crossval import crossval
+    from wvl.evaluation.experiment import EncodedTable
+
+    analyzer = options.load_analyzer(checkpoint, device)
+    folds = EncodedTable.of(analyzer, table.read()).folds(out / "work")
+    note = "The text adapter is not refitted: this holds for posts that it was not trained on."
+    print(crossval(folds, out, options.manifest_of(analyzer, table, note)).to_text())
+
+
+@commands.command()
+def ablate(
+    name: TableName,
+    out: OutFolder,
+    seeds: Annotated[int, Option(min=1, help="Training runs for each variant.")] = 3,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = UTF8,
+    labels: LabelMap = None,
+    checkpoint: CheckpointName = None,
+    device: Device = None,
+) -> None:
+    """Retrain the fusion on a labelled table without each modality and each of its parts."""
+    table = options.open_table(name, text_column, label_column, encoding, labels)
+    table.check_labels()
+    options.claim(out, table)
+    from wvl.evaluation.ablate import ablate
+    from wvl.evaluation.experiment import EncodedTable
+
+    analyzer = options.load_analyzer(checkpoint, device)
+    experiment = EncodedTable.of(analyzer, table.read()).split(out / "work")
+    for report in ablate(experiment, out, options.manifest_of(analyzer, table), seeds):
+        print(report.to_text())

@@ -1,0 +1,55 @@
+"""From a file uploaded in the browser to a result folder that holds it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from wvl.analyzer import Analyzer
+from wvl.data.archive import unpack
+from wvl.data.table import UTF8, Table, parse_label_map
+from wvl.errors import InputError
+from wvl.evaluation.evaluate import evaluate
+from wvl.evaluation.provenance import Provenance
+from wvl.evaluation.runs import UPLOADED, Manifest
+from wvl.evaluation.scoring import Scorer
+from wvl.files import file_digest
+from wvl.media.limits import MAX_UPLOAD_ROWS
+from wvl.review.queue import REVIEW_SHARE
+
+BATCH = 64  # small, since other visitors' posts wait for the one in hand
+
+
+def score_upload(
+    analyzer: Analyzer,
+    upload: Path,
+    folder: Path,
+    propose: bool,
+    meanings: str,
+    options: Sequence[str | None],
+    report: Callable[[int, int], None],
+) -> tuple[int, int]:
+    """How many rows there were, and how many failed.
+
+    `options` are the text column, the label column and the encoding, each perhaps empty.
+    """
+    text_column, label_column, encoding = ((option or "").strip() for option in options)
+    label_map = parse_label_map([line for line in meanings.splitlines() if line.strip()])
+    files = folder / UPLOADED
+    table = Table(
+        unpack(upload, files), text_column, encoding or UTF8, label_map, label_column, files
+    )
+    if len(table) > MAX_UPLOAD_ROWS:
+        raise InputError(
+            f"{upload.name} has {len(table):,} rows; the limit here is {MAX_UPLOAD_ROWS:,}. "
+            "`wvl evaluate` takes any number."
+        )
+    table.check_labels(needed=False)
+    done = 0
+
+    def advance(rows: int) -> None:
+        nonlocal done
+        report(done := done + rows, len(table))
+
+    hashes = {upload.name: file_digest(upload)}
+    provenance = Provenance(analyzer.models.checkpoint.sha256, hashes, "upload")
+    manifest = Manifest(upload.name, provenance, review_share=REVIEW_SHARE * propose)
+    return len(table), evaluate(Scorer(analyzer, advance, propose, BATCH), table, folder, manifest)

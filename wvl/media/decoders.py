@@ -1,0 +1,156 @@
+"""Decoding in child processes, so that a file that hangs or crashes a decoder costs one request.
+
+The children are started as programs. `multiprocessing` would import the user's script again in
+each, and has no way to stop one job.
+"""
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, Queue
+from threading import Semaphore, Thread
+from time import monotonic
+from typing import Any, TypeVar
+
+from wvl.errors import InputError
+
+Read = TypeVar("Read")
+Report = Callable[[float], None]  # how much is done, from 0 to 1
+STALL_SECONDS = 90  # without progress
+POLL_SECONDS = 0.2
+MEMORY_BYTES = 4 * 10**9  # of one child; enforced on Linux
+IDLE_CHILDREN = 2
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+        )
+        self.messages: Queue[tuple[str, Any]] = Queue()
+        Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self.process.stdout
+        with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError), self.process:
+            while True:
+                self.messages.put(pickle.load(self.process.stdout))
+        self.messages.put(("ended", None))
+
+    def ask(self, request: object, report: Report) -> tuple[str, Any]:
+        assert self.process.stdin
+        with suppress(OSError, ValueError):  # that it has ended is in `messages`
+            pickle.dump(request, self.process.stdin)
+            self.process.stdin.flush()
+        done, moved = 0.0, monotonic()
+        while monotonic() - moved < STALL_SECONDS:
+            with suppress(Empty):
+                kind, value = self.messages.get(timeout=POLL_SECONDS)
+                if kind != "progress":
+                    return kind, value
+                if value != done:
+                    done, moved = value, monotonic()
+            report(done)
+        return "stalled", None
+
+
+class Decoders:
+    """Runs at most `size` jobs at once. Safe to share between threads."""
+
+    def __init__(self, size: int) -> None:
+        self._turns = Semaphore(size)
+        atexit.register(_stop_idle)
+
+    def run(self, job: Callable[..., Read], path: Path, *arguments: object, report: Report) -> Read:
+        """`job(path, *arguments, report)`, in a child. If `report` raises, the child is stopped."""
+        while not self._turns.acquire(timeout=POLL_SECONDS):
+            report(0)
+        child, kind = _take(), ""
+        try:
+            kind, value = child.ask((job, path.absolute(), *arguments), report)
+        finally:
+            if kind in ("done", "refused") and len(_idle) < IDLE_CHILDREN:
+                _idle.append(child)
+            else:
+                child.process.kill()
+            self._turns.release()
+        if kind == "done":
+            read: Read = value
+            return read
+        reasons = {"ended": "the decoder crashed", "stalled": "the decoder stopped responding"}
+        raise InputError(
+            value
+            if kind == "refused"
+            else f"{path.name} could not be read: {reasons.get(kind, value)}."
+        )
+
+
+_idle: list[_Child] = []
+
+
+def start_early() -> None:
+    """Have a child ready for the first file."""
+    _idle.append(_take())
+
+
+def _take() -> _Child:
+    with suppress(IndexError):
+        while True:
+            if (child := _idle.pop()).process.poll() is None:
+                return child
+    return _Child()
+
+
+def _stop_idle() -> None:
+    for child in _idle:
+        child.process.kill()
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not land among the answers
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(ValueError):  # the user's own cap is lower
+            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    from wvl.media.ocr import engine
+
+    engine()
+    reported = 0.0
+
+    def send(kind: str, value: object) -> None:
+        pickle.dump((kind, value), answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+
+    def report(done: float) -> None:
+        nonlocal reported
+        if monotonic() - reported > POLL_SECONDS:
+            reported = monotonic()
+            send("progress", done)
+
+    while True:
+        job, *arguments = pickle.load(sys.stdin.buffer)
+        try:
+            send("done", job(*arguments, report))
+        except InputError as error:
+            send("refused", str(error))
+        except MemoryError:
+            send("failed", f"it needs more than {MEMORY_BYTES // 10**9} GB of memory")
+        except Exception as error:  # whatever a damaged file makes a library raise
+            send("failed", f"{type(error).__name__}: {error}".strip(" .\n")[:200])
+
+
+if __name__ == "__main__":
+    with suppress(BrokenPipeError, EOFError):  # the parent has gone
+        _serve()
