@@ -1,14 +1,15 @@
-"""The attention view with 2,000 words, an image and a clip: python benchmarks/attention.py"""
+"""The attention view with 2,000 words, an image and a clip."""
 
-import random
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.inputs import Inputs
+from benchmarks.measure import Row, shown
 from wvl import Analyzer, Post
-from wvl.data.written import load_written
 from wvl.paths import shipped
 from wvl.views.analysis import export
 
@@ -25,8 +26,8 @@ SLOWEST = """async (selector) => {
 }"""
 
 
-def main() -> None:
-    words = " ".join(random.Random(0).sample(list(load_written().text), 400)).split()[:2000]
+def run(inputs: Inputs) -> Iterator[Row]:
+    words = " ".join(inputs.texts(400)).split()[:2000]
     media, analyzer = shipped("examples") / "media", Analyzer.load()
     post = Post(" ".join(words), media / "meme.jpg", media / "brief-cue.mp4")
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
@@ -41,10 +42,6 @@ def main() -> None:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(Path(folder, "analysis.html").as_uri())
         loaded = page.evaluate("performance.getEntriesByType('navigation')[0].domComplete")
-        print(f"load {loaded:.0f} ms")
-        for name, selector in [("word", ".asks .word"), ("patch", ".patch"), ("head", ".head")]:
-            print(f"slowest change of {name} {page.evaluate(SLOWEST, selector):.0f} ms")
-
-
-if __name__ == "__main__":
-    main()
+        yield Row("Load the analysis of 2,000 words, an image and a clip", shown(loaded / 1000))
+        slowest = max(page.evaluate(SLOWEST, kind) for kind in (".asks .word", ".patch", ".head"))
+        yield Row("Slowest change of word, patch or head in it", shown(slowest / 1000))

@@ -1,20 +1,25 @@
-"""How long the explorer takes with 100,000 predictions: python benchmarks/browse.py"""
+"""How long the explorer takes with 100,000 predictions."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.inputs import Inputs
+from benchmarks.measure import Row, command, shown, timed
 from wvl.data.written import load_written
 from wvl.evaluation.provenance import Provenance
 from wvl.evaluation.runs import Manifest, write_run
 from wvl.explore.library import Library
 from wvl.explore.query import Query
 from wvl.labels import LABELS
+from wvl.paths import home
 from wvl.predictions import prediction_table, with_inputs
+from wvl.review.decisions import Step
 from wvl.views.explorer import Explorer
+from wvl.views.review import Review
 
 POSTS = 100_000
 CLICKS = {
@@ -41,20 +46,24 @@ def write_random_run(folder: Path) -> None:
         }
     )
     table = prediction_table(rng.dirichlet([1] * 3, POSTS), rng.dirichlet([1] * 3, POSTS))
-    write_run(folder, Manifest("random", Provenance("", {}, "")), with_inputs(table, posts), posts)
+    write_run(
+        folder,
+        Manifest("random", Provenance("", {}, ""), review_share=0.3),
+        with_inputs(table, posts),
+        posts,
+    )
 
 
-def main() -> None:
-    with TemporaryDirectory() as folder:
-        write_random_run(run := Path(folder, "run"))
-        start = time.perf_counter()
-        explorer = Explorer(Library([run]), str)
-        print(f"{'Start-up':28}{time.perf_counter() - start:6.2f} s")
-        for name, link in CLICKS.items():
-            start = time.perf_counter()
-            explorer.page(Query.parse(link))
-            print(f"{name:28}{time.perf_counter() - start:6.2f} s")
-
-
-if __name__ == "__main__":
-    main()
+def run(inputs: Inputs) -> Iterator[Row]:
+    write_random_run(folder := home() / "run")
+    start = time.perf_counter()
+    explorer = Explorer(Library([folder]), str)
+    yield Row(f"Open a folder of {POSTS:,} predictions", shown(time.perf_counter() - start))
+    slowest = max(timed(explorer.page, Query.parse(link)) for link in CLICKS.values())
+    yield Row(f"Slowest of {len(CLICKS)} filters and clicks in it, on the server", shown(slowest))
+    review, query = Review(explorer), Query("review")
+    step = Step("decide", "77777", "toxic")
+    yield Row(
+        "A review decision in it", shown(timed(lambda: review.page(review.take(query, step))))
+    )
+    yield Row("`export` of it", shown(command("export", folder)[0]))

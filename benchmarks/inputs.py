@@ -24,6 +24,10 @@ class Inputs:
     data: Path
     folder: Path  # drawn files are kept here for the next run
     seed: int
+    few: bool = False
+
+    def many(self, count: int) -> int:
+        return count // 5 if self.few else count
 
     @cached_property
     def corpus(self) -> pd.DataFrame:
@@ -34,11 +38,11 @@ class Inputs:
     def texts(self, count: int) -> list[str]:
         return list(self.corpus.words[self.corpus.words != ""].head(count))
 
-    def meme(self, number: int, size: tuple[int, int] = (1920, 1080)) -> Path:
-        path, rng = self._place(f"meme-{size[0]}", number, "jpg")
+    def meme(self, number: int, size: tuple[int, int] = (1920, 1080), suffix: str = "jpg") -> Path:
+        path, rng = self._place(f"meme-{size[0]}", number, suffix)
         if not path.exists():
             scene = ImageOps.fit(self._scene(rng), size)
-            with_words(scene, self._line(rng, 12), rng, 34).save(path, quality=90)
+            with_words(scene, self._line(rng, 12), rng, 34).save(path, quality=90, compress_level=1)
         return path
 
     def clip(self, number: int, seconds: int = 30) -> Path:

@@ -108,7 +108,7 @@ def browser():
 
 @pytest.fixture
 def visitor(browser):
-    """Opens an address in a new browser profile. No page may fail, or ask anything of another host."""
+    """Opens an address in a new browser profile. No page may fail, or ask another host."""
     contexts, faults = [], []
     local = ("http://127.0.0.1", "blob:", "data:", "file:")
 

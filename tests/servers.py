@@ -3,54 +3,22 @@
 import base64
 import hashlib
 import json
-import os
 import re
-import socket
-import subprocess
-import sys
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from threading import Thread
 from urllib.parse import unquote, urlparse
 
 from playwright.sync_api import expect
 
+from benchmarks.server import started
 from wvl.data.spreadsheet import read_csv
-
-APP = Path(__file__).parent.parent / "app.py"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 @contextmanager
 def serving(home, *arguments, **environment):
-    port = free_port()
-    settings = {
-        "GRADIO_SERVER_PORT": str(port),
-        "GRADIO_TEMP_DIR": str(home / "temporary"),
-        "WVL_HOME": str(home),
-        "WVL_DATA_URL": "http://127.0.0.1:9",
-    }
-    command = [sys.executable, *(arguments or [APP])]
-    with subprocess.Popen(command, cwd=home, env=os.environ | settings | environment) as app:
-        try:
-            for _ in range(1500):
-                with socket.socket() as probe:
-                    if app.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/"
-        finally:
-            app.terminate()
-            try:
-                app.wait(20)
-            finally:
-                app.kill()
+    with started(home, *arguments, **environment) as (address, _):
+        yield address
 
 
 def start_scoring(page, path, propose=False):

@@ -86,7 +86,7 @@ def test_predict_agrees_with_analyze_and_goes_on_after_a_bad_post(analyzer, medi
     assert list(table.error != "") == [False, True, False, False]
     assert table.loc[1, PROBABILITY_COLUMNS].isna().all()
     for row in (0, 2, 3):
-        analyzer.models.encoders._recent.clear()
+        analyzer.models.encoders.forget()
         alone = list(analyzer.analyze(posts[row]).probabilities.values())
         assert list(table.loc[row, PROBABILITY_COLUMNS]) == pytest.approx(alone, abs=2e-3)
 

@@ -177,7 +177,8 @@ def test_a_run_with_no_labels_or_no_errors_has_a_real_empty_state(tmp_path):
         [result_folder(tmp_path / "a", [""], [T]), result_folder(tmp_path / "b", [T], [T])]
     )
     assert "No post here has a label" in page(library, "?view=matrix&run=my-a")
-    assert "No post passes" in page(library, "?view=failures&run=my-a")
+    assert "No post passes" in page(library, "?view=failures&run=my-b")
+    assert 'data-found="1"' in page(library, "?view=failures&run=my-a")
     assert "right on every one" in page(library, "?view=coding&run=my-b")
 
 

@@ -189,13 +189,16 @@ def test_sampled_frames_are_decords(formats):
         except (RuntimeError, decord.DECORDError):
             continue
         clip, times = frames_of(path), theirs.get_frame_timestamp(range(len(theirs)))[:, 0]
-        # decord also counts the opening frames that an edit list hides, and ignores mirroring.
-        with av.open(path) as container:
-            hidden = len(theirs) - sum(1 for _ in container.decode(video=0))
-        times -= times[hidden]
-        for frame, seconds in zip(clip.frames, clip.times, strict=True):
-            at = int(abs(times - seconds).argmin())
-            image = Image.fromarray(theirs[at].asnumpy()).resize(frame.shape[1::-1], Image.BOX)
+        # decord lists the times of frames that an edit list hides, and ignores mirroring.
+        times = times[times >= 0] - times[times >= 0][0]
+        wanted = {
+            int(abs(times - t).argmin()): f for t, f in zip(clip.times, clip.frames, strict=True)
+        }
+        for at in range(max(wanted) + 1):
+            pixels = theirs.next().asnumpy()  # its seeking goes astray in an edit list
+            if (frame := wanted.get(at)) is None:
+                continue
+            image = Image.fromarray(pixels).resize(frame.shape[1::-1], Image.BOX)
             flips = [np.fliplr, np.flipud] if "reflect" in path.name else [np.asarray]
             assert min(abs(flip(image) - frame.astype(float)).mean() for flip in flips) < 3, path
             compared += 1

@@ -12,11 +12,12 @@ from safetensors.torch import load_file, save_file
 
 from wvl import ModelError
 from wvl.labels import LABELS, worst
+from wvl.model.attention import by_products
 from wvl.model.bmhca import BMHCA, DIRECTIONS
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.features import Stream
 from wvl.model.fusion import worse_of
-from wvl.model.hardware import pick_device
+from wvl.model.hardware import Hardware
 from wvl.post import MODALITIES
 from wvl.training.compose import SUBSETS, Sample
 from wvl.training.fusion import Variant, calibrate, train_fusion
@@ -199,4 +200,18 @@ def test_a_config_that_does_not_fit_is_refused(saved, change, named):
 
 def test_a_device_that_is_not_there_is_refused():
     with pytest.raises(ModelError, match="not available"):
-        pick_device("abacus")
+        Hardware.best("abacus")
+
+
+def test_the_fusion_never_waits_for_the_device():
+    # A tensor on the meta device has no values, so whatever would read one back raises.
+    output = random_fusion().to("meta")([features(), features(["text"]), features(["video"])])
+    assert output.logits.shape == (3, 3)
+
+
+@pytest.mark.parametrize("queries", [1, 700])
+def test_attention_by_products_is_torchs(queries):
+    q, k, v = torch.randn(2, 3, queries, 8), torch.randn(2, 3, 1500, 8), torch.randn(2, 3, 1500, 8)
+    ours, _ = by_products(torch.nn.Identity(), q, k, v, None, is_causal=False)
+    theirs = torch.nn.functional.scaled_dot_product_attention(q, k, v).transpose(1, 2)
+    torch.testing.assert_close(ours, theirs)

@@ -42,7 +42,8 @@ def test_decisions_survive_a_kill_and_undo_goes_back_one_by_one(tmp_path):
 
 def test_label_then_export_says_who_set_each_label(wvl, tmp_path):
     card("dasar tolol").save(tmp_path / "a.png")
-    source = f'id,text,image,label,site\n1,"=SUM({INSULT})",,,x\n2,selamat pagi,a.png,,y\n3,halo,,neutral,z\n'
+    source = f'id,text,image,label,site\n1,"=SUM({INSULT})",,,x\n'
+    source += "2,selamat pagi,a.png,,y\n3,halo,,neutral,z\n"
     (tmp_path / "posts.csv").write_text(source)
     assert "1 in the queue" in wvl("label", tmp_path / "posts.csv", "--out", tmp_path / "out")
     table = read_table(tmp_path / "out" / "labels.csv")

@@ -10,9 +10,9 @@ import pytest
 import torch
 from made import card, write_clip
 from PIL import Image
-from servers import free_port
 from tiny import save_paper_backbones
 
+from benchmarks.server import free_port
 from wvl import Analyzer, Post
 from wvl.model.checkpoint import Checkpoint
 from wvl.training.presets import PLANS
@@ -41,7 +41,7 @@ def test_adapting_learns_the_users_own_line(wvl, tmp_path):
 
 @pytest.fixture
 def colours(tmp_path, monkeypatch):
-    """The paper's backbones, tiny, and a table whose label is its picture's or its clip's colour."""
+    """The paper's backbones, tiny, and a table whose labels are its media's colours."""
     save_paper_backbones(tmp_path)
     monkeypatch.chdir(tmp_path)
     rows = []

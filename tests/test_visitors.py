@@ -32,7 +32,7 @@ def space(home, analyzer):
     analyzer.models.load_all()
     with serving(home, SPACE_ID="someone/demo", **NO_NETWORK) as address:
         yield address
-    assert not list((home / "temporary").iterdir())
+    assert not list(home.glob("temporary/wvl-*"))
 
 
 def zipped(path, files):

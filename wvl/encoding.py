@@ -66,6 +66,9 @@ class Encoders:
 
         return [{m: stream(reading, m) for m in reading.modalities} for reading in readings]
 
+    def forget(self) -> None:
+        self._recent.clear()
+
     def _pictures(self, readings: Sequence[Reading], modality: str) -> dict[int, Tensor]:
         """The tokens of each picture or frame, by its `id`."""
         pixels = {id(p): p for reading in readings for p in reading.pictures(modality)}

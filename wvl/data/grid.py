@@ -23,7 +23,7 @@ _PICTURES = "jpg jpeg jfif png apng webp gif avif avifs heic heif bmp tif tiff m
 _CLIPS = (
     "mp4 m4v mov webm mkv avi 3gp flv wmv mpg mpeg ts mts ogv mp3 m4a wav ogg opus flac aac amr"
 )
-IsHeader = Callable[[list[str]], bool]
+Likeness = Callable[[list[str]], int]  # of a row to a header; 0 if it cannot be one
 
 
 @dataclass(frozen=True)
@@ -33,20 +33,20 @@ class Unreadable:
     reason: str
 
 
-def rows_of(path: Path, encoding: str, is_header: IsHeader) -> Iterator[list[str] | Unreadable]:
-    """The header is among the first rows. `is_header` picks the sheet and the separator."""
+def rows_of(path: Path, encoding: str, likeness: Likeness) -> Iterator[list[str] | Unreadable]:
+    """The header is among the first rows. `likeness` picks the sheet and the separator."""
     suffix = path.suffix.lower()
     if path.is_dir():
         return _files(path)
     if suffix in (".xls", ".ods", ".numbers", ".json", ".zip"):
         raise ValueError("save it as CSV, xlsx, JSON Lines or Parquet, or unpack it")
     if suffix == ".xlsx":
-        return _sheet(path, is_header)
+        return _sheet(path, likeness)
     if suffix == ".parquet":
         return _parquet(path)
     if suffix in (".jsonl", ".ndjson"):
         return _json_lines(path, encoding)
-    return _separated(path, encoding, is_header)
+    return _separated(path, encoding, likeness)
 
 
 def visible_files(folder: Path) -> list[Path]:
@@ -68,12 +68,12 @@ def _text(value: Any) -> str:
     return str(int(value) if whole else value).encode(errors="replace").decode()
 
 
-def _separated(path: Path, encoding: str, is_header: IsHeader) -> Iterator[list[str]]:
+def _separated(path: Path, encoding: str, likeness: Likeness) -> Iterator[list[str]]:
     csv.field_size_limit(2**31 - 1)  # an overlong post is refused later, in its own row
     with path.open(encoding=encoding, newline="") as file:
         top = list(islice(file, HEADER_SEARCH_ROWS))
         # The separator is the one in the line that names our columns. A lone column has none.
-        header = next((x for x in top if is_header(re.split(r'[,;\t|"]', x))), "".join(top[:1]))
+        header = max(top, key=lambda line: likeness(re.split(r'[,;\t|"]', line)), default="")
         separator = max("\x1f,;\t|", key=header.count)
         reader = csv.reader(
             chain(top, file), delimiter=separator, skipinitialspace=True, strict=True
@@ -84,14 +84,14 @@ def _separated(path: Path, encoding: str, is_header: IsHeader) -> Iterator[list[
             raise ValueError(f"line {reader.line_num} has a stray or unclosed quote") from error
 
 
-def _sheet(path: Path, is_header: IsHeader) -> Iterator[list[str]]:
+def _sheet(path: Path, likeness: Likeness) -> Iterator[list[str]]:
     def rows(sheet: Any) -> Iterator[list[str]]:
         sheet.reset_dimensions()  # many programs state them wrongly
         return (list(map(_text, row)) for row in sheet.values)
 
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         sheets = book.worksheets
-        found = (s for s in sheets if any(map(is_header, islice(rows(s), HEADER_SEARCH_ROWS))))
+        found = (s for s in sheets if any(map(likeness, islice(rows(s), HEADER_SEARCH_ROWS))))
         yield from rows(next(found, sheets[0]))
 
 

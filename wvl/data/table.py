@@ -100,14 +100,17 @@ class Table:
                 f"--label '{foreign[0]}=toxic'. Yours: {', '.join(text[:30] for text in foreign)}."
             )
 
-    def _is_header(self, cells: list[str]) -> bool:
+    def _likeness(self, cells: list[str]) -> int:
+        """A title such as "Teks" may stand above the header, which names more of our columns."""
         keys = set(map(_key, cells))
         if self.text_column:
-            return _key(self.text_column) in keys
-        return "comment_text" in keys or any(_NAMES.get(key) in CONTENT for key in keys)
+            has_posts = _key(self.text_column) in keys
+        else:
+            has_posts = "comment_text" in keys or any(_NAMES.get(key) in CONTENT for key in keys)
+        return has_posts * (1 + len(keys & _NAMES.keys()))
 
     def _records(self) -> Iterator[Record]:
-        rows = rows_of(self.path, self.encoding, self._is_header)
+        rows = rows_of(self.path, self.encoding, self._likeness)
         top = list(islice(rows, HEADER_SEARCH_ROWS))
         at, typed = self._find_header([[] if isinstance(r, Unreadable) else r for r in top])
         keys = [_key(cell) for cell in typed]
@@ -148,8 +151,7 @@ class Table:
             yield record | {"error": error}
 
     def _find_header(self, top: list[list[str]]) -> tuple[int, list[str]]:
-        """A title such as "Teks" may stand alone above the real header."""
-        found = [(at, row) for at, row in enumerate(top) if self._is_header(row)]
+        found = [(at, row) for at, row in enumerate(top) if self._likeness(row)]
         if not found:
             names = ", ".join(cell[:30] for cell in max(top, key=len, default=[]) if cell)
             raise InputError(
@@ -158,7 +160,7 @@ class Table:
                 f"(found: {names or 'nothing'}). Name the column that holds the posts with "
                 "--text-column."
             )
-        return max(found, key=lambda one: sum(_key(cell) in _NAMES for cell in one[1]))
+        return max(found, key=lambda one: self._likeness(one[1]))
 
     def _named(self, typed: list[str], imported: dict[str, str]) -> list[str]:
         """A column whose name is needed for another is one more slice, `input_<name>`."""

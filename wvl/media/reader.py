@@ -14,13 +14,14 @@ import diskcache
 from cachetools import LRUCache
 
 from wvl.errors import Cancelled, InputError
-from wvl.files import file_digest, folder_digest
+from wvl.files import file_digest, fingerprint, folder_digest
 from wvl.media.decoders import Decoders
 from wvl.media.limits import MAX_CHARACTERS, MAX_MEGABYTES
 from wvl.media.picture import read_picture
 from wvl.media.reading import Reading, Script
 from wvl.media.video import read_audio, read_clip
 from wvl.media.voice import Transcribe, spoken_lines
+from wvl.paths import PACKAGE
 from wvl.post import CHANNELS, Post
 from wvl.progress import Progress, silent
 
@@ -29,7 +30,9 @@ REMEMBERED_FILES = 48
 DISK_BYTES = 10**10
 AHEAD = max(2, min(8, (os.cpu_count() or 2) // 2))  # files of a table decoded at once
 # What is on disk was read by this code, so a change to it starts the cache anew.
-CODE = folder_digest(Path(__file__).parent, "*.py")[:12]
+CODE = fingerprint(
+    [folder_digest(PACKAGE / "media", "*.py"), folder_digest(PACKAGE / "model", "speech.py")]
+)
 
 
 class Reader:

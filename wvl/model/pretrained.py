@@ -20,6 +20,8 @@ PATIENCE_SECONDS = 8
 def pretrained(kind: Any, name: str, **options: Any) -> Any:
     """`kind.from_pretrained`, with a failure that names the model and what to do."""
     offline = Path(name).is_dir() or not _reachable(name)
+    if offline and kind.__name__.startswith("AutoModel"):  # which would look for an adapter online
+        options["adapter_kwargs"] = {"local_files_only": True}
     try:
         with LOADING:
             loaded = kind.from_pretrained(name, local_files_only=offline, **options)

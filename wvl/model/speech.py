@@ -1,6 +1,7 @@
 """Whisper, on up to 30 seconds of voice at a time."""
 
 from collections.abc import Callable
+from math import log
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
 TOKENS_PER_SECOND = 9  # faster than anyone speaks; it ends a repetition loop
-# Added to the log-odds of these languages. On unclear Indonesian, Whisper's own guess strays as far
-# as Georgian; clear speech in any language still wins.
-LANGUAGE_PRIOR = {"<|id|>": 5.0, "<|en|>": 3.0}
+# On unclear Indonesian, Whisper's guess strays as far as Georgian, and in a wrong language it
+# invents or translates. So its guess must lead Indonesian by these log-odds and, English aside, be
+# sure.
+INDONESIAN, ENGLISH = "<|id|>", "<|en|>"
+ENGLISH_LEAD, OTHER_LEAD, SURE = 2.0, 5.0, 0.8
 
 
 class Transcriber:
@@ -49,6 +52,11 @@ class Transcriber:
     def _language(self, heard: Any) -> str:
         settings = self.model.generation_config
         start = torch.tensor([[settings.decoder_start_token_id]], device=self.device)
-        logits = self.model(encoder_outputs=heard, decoder_input_ids=start).logits[0, 0].tolist()
+        logits = self.model(encoder_outputs=heard, decoder_input_ids=start).logits[0, 0].float()
         ids: dict[str, int] = settings.lang_to_id
-        return max(ids, key=lambda name: logits[ids[name]] + LANGUAGE_PRIOR.get(name, 0))
+        chances = dict(zip(ids, logits[list(ids.values())].log_softmax(0).tolist(), strict=True))
+        guess = max(chances, key=chances.__getitem__)
+        lead = chances[guess] - chances[INDONESIAN]
+        if guess == ENGLISH:
+            return guess if lead > ENGLISH_LEAD else INDONESIAN
+        return guess if lead > OTHER_LEAD and chances[guess] > log(SURE) else INDONESIAN

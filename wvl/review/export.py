@@ -25,7 +25,9 @@ def labelled_table(
     drafts = {"label": table.predicted}
     drafts |= {f"{m}_caption": table[f"draft_{m}_caption"] for m in ("image", "video")}
     for column, draft in drafts.items():
-        person = table.id.map({post: getattr(step, column) for post, step in decided.items()})
+        person = table.id.map(
+            {post: getattr(step, column) for post, step in decided.items()}
+        ).astype(str)
         has = [person.notna(), table[column] != "", draft != ""]
         out[column] = person.fillna(table[column].where(has[1], draft))
         out[f"{column}_by"] = np.where(out[column] != "", np.select(has, SETTERS, ""), "")

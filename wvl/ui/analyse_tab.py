@@ -94,7 +94,7 @@ class AnalyseTab:
                         gr.Textbox(label=CHANNEL_NAMES[channel]) for channel in READ_CHANNELS
                     ]
                 with gr.Row():
-                    clear = gr.Button("Clear", min_width=100)
+                    clear = gr.Button("Clear", min_width=100, elem_id="clear")
                     cancel = gr.Button("Cancel", min_width=100, elem_id="cancel")
                     start = gr.Button("Analyse", variant="primary", scale=2, elem_id="analyse")
                 with gr.Row(elem_id="examples"):
@@ -109,7 +109,10 @@ class AnalyseTab:
         self.attention = panel("attention", example.attention if example else "")
         with gr.Column(visible=False) as self.bench:
             self.what_if = WhatIf(worker, self.showing)
-            export = gr.Button("Export this analysis: JSON, an offline page and SVG figures")
+            export = gr.Button(
+                "Export this analysis: JSON, an offline page and SVG figures",
+                elem_id="export-analysis",
+            )
             self.files = gr.File(
                 label="Export",
                 file_count="multiple",

@@ -38,9 +38,9 @@ def build(worker: Lender, visitors: Visitors, scratch: Scratch, checkpoint: Path
         visit = gr.State(Visit())
         panel("header", render("header", config=read_config(checkpoint)))
         with gr.Tabs() as tabs:
-            with gr.Tab("Analyse", id="analyse"):
+            with gr.Tab("Analyse", id="analyse", elem_id="analyse-tab"):
                 analyse = AnalyseTab(worker, Example.shipped(checkpoint_digest(checkpoint)))
-            with gr.Tab("Your data", id="data") as tab:
+            with gr.Tab("Your data", id="data", elem_id="data-tab") as tab:
                 data = DataTab(worker, visitors, visit, tab)
             explorer = ExplorerTabs(visitors, visit, tabs)
         data.runs.submit(explorer.follow, visit, explorer.outputs, **BROWSE)
@@ -85,7 +85,7 @@ def launch(
             font_mono=["ui-monospace", "monospace"],
         ),
         css=stylesheet(),
-        head=f"<script>{static('attention.js')}</script>",
+        head="".join(f"<script>{static(name)}</script>" for name in ("attention.js", "inputs.js")),
         auth=partial(_admits, password) if password else None,
         auth_message="Give any name, and the password.",
         max_file_size=MAX_MEGABYTES * 10**6,

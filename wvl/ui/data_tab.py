@@ -30,7 +30,7 @@ class DataTab:
                 file = RawFile(label=label, height=170, elem_id="data-file")
                 propose = gr.Checkbox(
                     label="Propose labels",
-                    info=f"Drafts captions too, and queues {REVIEW_SHARE:.0%} of the posts for review.",
+                    info=f"Drafts captions too, and queues {REVIEW_SHARE:.0%} for review.",
                 )
                 with gr.Accordion("Columns, labels and encoding", open=False) as self.options:
                     with gr.Row():
@@ -129,9 +129,10 @@ class DataTab:
                 if not (folder / "run.json").exists():
                     shutil.rmtree(folder, ignore_errors=True)
             visit.query = Query()  # the other tabs open on the newest run
+            unlabelled = " No labels were found, so there are no metrics." * (not (folder / "metrics.json").exists())
             reasons = " Their reasons are in the predictions' error column." * bool(failed)
             return {
-                self.status: message(f"Scored {rows:,} posts. Failed: {failed:,}.{reasons}"),
+                self.status: message(f"Scored {rows:,} posts. Failed: {failed:,}.{reasons}{unlabelled}"),
                 self.runs: self._list(visit),
                 self.download: self._predictions(folder),
             }
