@@ -91,6 +91,10 @@ def test_predict_agrees_with_analyze_and_goes_on_after_a_bad_post(analyzer, medi
         assert list(table.loc[row, PROBABILITY_COLUMNS]) == pytest.approx(alone, abs=2e-3)
 
 
+def test_no_posts_give_no_rows(analyzer):
+    assert analyzer.predict([]).shape == (0, 12)
+
+
 def test_shapley_values_follow_their_definition(analyzer, whole):
     why = analyzer.explain(whole)
     orders, expected = list(permutations(["text", "image", "video"])), {}
@@ -169,9 +173,10 @@ def test_a_text_with_no_words_gets_an_answer(analyzer, text):
     assert np.isfinite(analyzer.explain(Post(text)).contributions["text"])
 
 
-def test_a_caption_is_shown_as_it_is_written(analyzer, media):
+def test_a_caption_is_shown_as_it_is_written(analyzer, tmp_path):
+    card("selamat datang", paper="orange").save(tmp_path / "a.png")
     shown = []
-    caption = analyzer.caption(Post(image=media / "meme.jpg"), shown.append)["image"]
+    caption = analyzer.caption(Post(image=tmp_path / "a.png"), shown.append)["image"]
     assert len({part["image"] for part in shown}) > 4
     assert all(caption.startswith(part["image"].strip()) for part in shown)
 

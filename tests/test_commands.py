@@ -1,6 +1,8 @@
 """The commands that score a table, on the shipped checkpoint."""
 
+import graphlib
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -173,3 +175,25 @@ def test_the_tutorials_commands_run(wvl, tmp_path, monkeypatch):
     assert len(commands) > 3
     assert opened[-1].run("").manifest.title == "komentar.csv, trained"
     assert 'class="matrix"' in Explorer(opened[-1], str).page(Query("matrix"))
+
+
+def test_a_clip_that_was_read_only_in_part_is_named(wvl, tmp_path):
+    clip = write_clip(tmp_path / "a.mp4", [card("", paper=(n, 0, 0)) for n in range(200)])
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3])
+    assert "a.mp4: The video decodes only to" in wvl(
+        "evaluate", tmp_path, "--out", tmp_path / "out"
+    )
+    assert "decodes only to" in Explorer(Library([tmp_path / "out"]), str).page(Query("failures"))
+
+
+def test_imports_point_one_way_and_only_the_ui_knows_gradio():
+    uses = {}
+    for file in (ROOT / "wvl").rglob("*.py"):
+        part, code = (
+            file.relative_to(ROOT / "wvl").parts[0].removesuffix(".py"),
+            file.read_text("utf-8"),
+        )
+        uses.setdefault(part, set()).update(set(re.findall(r"(?m)^ *from wvl\.(\w+)", code)) - {part})
+        assert part == "ui" or not re.search(r"(import|from) gradio", code), file
+    order = list(graphlib.TopologicalSorter(uses).static_order())
+    assert order.index("media") < order.index("model") < order.index("analyzer") < order.index("ui")

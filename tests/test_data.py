@@ -12,7 +12,7 @@ from wvl import InputError
 from wvl.data import download
 from wvl.data.corpus import assign_splits, drop_duplicates, load_corpus, text_key
 from wvl.data.sources import load_source
-from wvl.data.splits import folds_of
+from wvl.data.splits import folds_of, groups_of
 from wvl.data.written import fill_slots, load_written
 from wvl.labels import LABELS
 from wvl.paths import shipped
@@ -113,7 +113,7 @@ def test_neither_a_modality_nor_a_kind_of_picture_tells_the_label():
 
 def test_folds_cover_every_post_once_and_never_part_a_group():
     rows = pd.DataFrame({"label": list(LABELS) * 20, "group": [str(n // 4) for n in range(60)]})
-    folds = folds_of(rows, 5)
+    folds = folds_of(rows, 5, groups_of(rows))
     assert sorted(at for fold in folds for at in fold) == list(range(60))
     assert sum(rows.group[fold].nunique() for fold in folds) == 15
 

@@ -120,7 +120,7 @@ def test_a_truncated_clip_is_read_as_far_as_it_decodes(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     clip = frames_of(path)
     assert 4 < clip.seconds < 6
-    assert "of 10.0 s" in clip.notes[0]
+    assert "of 10.0 s" in clip.cut_short
 
 
 @pytest.mark.parametrize(

@@ -74,3 +74,9 @@ def test_balancing_evens_classes_and_modalities_and_keeps_what_a_person_checked(
     table = labelled_table(Posts(Run.at(tmp_path, "").table), reviews, 0.3, balance=True)
     assert pd.crosstab(table.label, table.image != "").to_numpy().tolist() == [[2, 2], [2, 2]]
     assert "p9" in set(table.id)
+
+
+def test_a_models_label_stays_a_models_when_an_export_is_labelled_again(tmp_path):
+    result_folder(tmp_path, ["toxic"] * 3, ["neutral"] * 3, label_by=["model", "person", "x"])
+    table = labelled_table(Posts(Run.at(tmp_path, "").table), Reviews(), 0)
+    assert list(table.label_by) == ["model", "person", "table"]

@@ -1,6 +1,5 @@
 """From readings to the encoders' output. Recent passages and pictures are not encoded again."""
 
-import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from math import isqrt
@@ -10,7 +9,7 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
-from wvl.media.reading import Box, Reading, clock
+from wvl.media.reading import Box, Reading, clock, pixels_key
 from wvl.model.checkpoint import Weights, load_strictly, trained_weights
 from wvl.model.config import Config
 from wvl.model.features import Features, Stream
@@ -72,9 +71,7 @@ class Encoders:
     def _pictures(self, readings: Sequence[Reading], modality: str) -> dict[int, Tensor]:
         """The tokens of each picture or frame, by its `id`."""
         pixels = {id(p): p for reading in readings for p in reading.pictures(modality)}
-        keys = {
-            at: (modality, p.shape, hashlib.sha1(p.tobytes()).digest()) for at, p in pixels.items()
-        }
+        keys = {at: (modality, pixels_key(p)) for at, p in pixels.items()}
 
         def encode(new: list[Any]) -> list[Tensor]:
             tower = self.vision if modality == "image" else self.video

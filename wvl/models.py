@@ -74,7 +74,8 @@ class Models:
         scores, gate = self.fusion.score(features)
         table = prediction_table(scores.exp().numpy(), gate.numpy(), read)
         alone = {f"alone_{m}": self._labels_alone(features, m) for m in MODALITIES}
-        return table.assign(**alone, brief=[reading.brief for reading in readings])
+        facts = {name: [getattr(r, name) for r in readings] for name in ("brief", "cut_short")}
+        return table.assign(**alone, **facts)
 
     def transcribe(self, voice: NDArray[np.float32]) -> str:
         return self.transcriber.transcribe(voice, self._pause)

@@ -11,6 +11,7 @@ GATE_COLUMNS = [f"gate_{modality}" for modality in MODALITIES]
 NUMBER_COLUMNS = [*PROBABILITY_COLUMNS, *GATE_COLUMNS]
 COLUMNS = ["id", "predicted", *NUMBER_COLUMNS, *READ_CHANNELS, "error"]
 INPUT_COLUMNS = ["text", "image", "video", "image_caption", "video_caption"]
+MAX_SLICE_VALUES = 60  # a column with more is not a way to slice
 
 
 def prediction_table(
@@ -28,6 +29,12 @@ def prediction_table(
     return table
 
 
+def sources_of(table: pd.DataFrame) -> list[str]:
+    """The data sets that a `source` column names. One of links, say, names none."""
+    found = [source for source in table.source.unique() if source] if "source" in table else []
+    return found if len(found) <= MAX_SLICE_VALUES else []
+
+
 def free_name(name: str, taken: list[str]) -> str:
     """For a user's column whose name we need: `input_<name>`, prefixed again if that is taken."""
     name = f"input_{name}"
@@ -41,5 +48,6 @@ def with_inputs(predictions: pd.DataFrame, posts: pd.DataFrame) -> pd.DataFrame:
     """
     slices = posts.drop(columns=["id", "error", *INPUT_COLUMNS, *READ_CHANNELS], errors="ignore")
     slices = slices.rename(columns={name: free_name(name, list(slices)) for name in COLUMNS})
+    slices = slices[sorted(slices, key=lambda name: name != "label")]
     table = predictions.assign(id=posts.id.to_numpy())[COLUMNS]
     return pd.concat([table.reset_index(drop=True), slices.reset_index(drop=True)], axis=1)

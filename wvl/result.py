@@ -52,7 +52,7 @@ class Result:
             "probabilities": self.probabilities,
             "gate": self.gate,
             "read": words,
-            "notes": list(self.read.notes),
+            "notes": self.read.notes,
         }
 
 

@@ -90,7 +90,7 @@ def scoring(analyzer: Analyzer, table: Table, captions: bool = False) -> Iterato
     from wvl.evaluation.scoring import Scorer
 
     with tqdm(total=len(table), unit="post", disable=not is_main()) as bar:
-        yield Scorer(analyzer, bar.update, captions)
+        yield Scorer(analyzer, bar.update, captions, warn=bar.write)
 
 
 def manifest_of(analyzer: Analyzer, table: Table, note: str = "", share: float = 0) -> Manifest:

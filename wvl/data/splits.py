@@ -14,6 +14,7 @@ from wvl.data.corpus import HELD_OUT, text_key
 from wvl.errors import InputError
 from wvl.files import file_digest
 from wvl.post import CHANNELS
+from wvl.predictions import sources_of
 
 Indices = NDArray[np.intp]
 _SPLITS = {
@@ -73,7 +74,7 @@ def splits_of(rows: pd.DataFrame) -> "pd.Series[str]":
 
 def folds_of(rows: pd.DataFrame, count: int, groups: pd.Series) -> list[Indices]:
     """Row numbers in folds that are stratified by source and label."""
-    strata = rows.label + (rows.source if "source" in rows else "")
+    strata = rows.label + (rows.source if sources_of(rows) else "")
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a rare stratum
             splitter = StratifiedGroupKFold(count, shuffle=True, random_state=0)

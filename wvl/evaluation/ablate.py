@@ -15,7 +15,7 @@ from wvl.evaluation.reports import Cell, Report
 from wvl.evaluation.runs import Manifest, write_run
 from wvl.labels import LABELS, PROBABILITY_COLUMNS
 from wvl.post import MODALITIES
-from wvl.predictions import NUMBER_COLUMNS
+from wvl.predictions import NUMBER_COLUMNS, sources_of
 from wvl.training.compose import SUBSETS
 from wvl.training.fusion import Variant
 
@@ -58,7 +58,7 @@ def ablate(
 
     rows = retrained[FULL][0]
     reports: list[Report] = []
-    for source in rows.source.unique() if "source" in rows else [""]:
+    for source in sources_of(rows) or [""]:
         chosen = (rows.source == source).to_numpy() if source else np.ones(len(rows), bool)
         for kind, results, how in [
             ("Retrained", retrained, f"Each variant's fusion is trained anew, with {seeds} seeds."),

@@ -11,6 +11,7 @@ from wvl.evaluation.reports import Cell, Report
 from wvl.evaluation.runs import Manifest, write_run
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.post import MODALITIES
+from wvl.predictions import sources_of
 from wvl.training.fusion import Variant
 
 
@@ -25,7 +26,7 @@ def crossval(folds: Iterable[Experiment], out: Path, manifest: Manifest) -> Repo
     write_run(out, manifest, predictions, None if manifest.public else pd.concat(posts))
 
     rows: list[list[Cell]] = []
-    sources = predictions.source if "source" in predictions else pd.Series("", predictions.index)
+    sources = predictions.source if sources_of(predictions) else pd.Series("", predictions.index)
     for source, group in predictions.groupby(sources):
         task = natural_task(group.label)
         figures = pd.DataFrame(

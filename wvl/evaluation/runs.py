@@ -3,8 +3,8 @@
 run.json          what it is and where it came from; another model's folder may lack it
 predictions.csv   one row for each post
 metrics.json      the figures; the app works them out again for each slice
-signals.csv       optional: each modality's label alone, words shown only briefly, which channels'
-                  words the table gave, and draft captions
+signals.csv       optional: each modality's label alone, words shown only briefly, how far a
+                  damaged clip was read, which channels' words the table gave, and draft captions
 posts.csv         optional: the posts' text and the paths of their media
 """
 
@@ -25,7 +25,13 @@ UPLOADED = "files"  # in the run of an upload: what was uploaded
 LABELS_FILE, REVIEWS, NOTES = "labels.csv", "reviews.jsonl", "notes.jsonl"
 FILES = ["predictions.csv", "posts.csv", "signals.csv", "metrics.json", LABELS_FILE]
 DRAFT_COLUMNS = ["draft_image_caption", "draft_video_caption"]
-SIGNAL_COLUMNS = [*(f"alone_{m}" for m in MODALITIES), "brief", "given", *DRAFT_COLUMNS]
+SIGNAL_COLUMNS = [
+    *(f"alone_{m}" for m in MODALITIES),
+    "brief",
+    "cut_short",
+    "given",
+    *DRAFT_COLUMNS,
+]
 BESIDE = {"posts": INPUT_COLUMNS, "signals": SIGNAL_COLUMNS}
 
 

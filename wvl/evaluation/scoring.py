@@ -32,6 +32,7 @@ class Scorer:
     advance: Callable[[int], object] = silent  # is told of rows done; it may raise `Cancelled`
     captions: bool = False  # also draft a caption for each image and clip
     batch: int = BATCH
+    warn: Callable[[str], None] = silent  # is told of each clip that was read only in part
 
     def batches(
         self, records: Iterable[Record], work: Path
@@ -46,6 +47,9 @@ class Scorer:
             for chunk, answer in zip(turn, answers, strict=True):
                 self.advance(len(chunk))
                 if processes.is_main_process:
+                    for record, note in zip(chunk, answer.cut_short, strict=True):
+                        if note:
+                            self.warn(f"{record['id']}: {note}")
                     yield pd.DataFrame(chunk, dtype=str), answer
 
     def forget(self, work: Path) -> None:

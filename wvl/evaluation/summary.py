@@ -22,6 +22,7 @@ from wvl.evaluation.metrics import (
 from wvl.evaluation.provenance import FORMAT_VERSION
 from wvl.evaluation.reports import Cell, Report
 from wvl.labels import PROBABILITY_COLUMNS
+from wvl.predictions import sources_of
 
 TWO_WAY: dict[str, Task] = {"flagged_or_clean": "flagged or clean", "toxic_or_not": "toxic or not"}
 
@@ -45,7 +46,7 @@ def summarise(predictions: pd.DataFrame, tfidf: Floats) -> dict[str, Any]:
         return _figures(rows, ours, task) | two_way | {"baselines": others}
 
     scored = usable(predictions)
-    sources = predictions.source[scored].unique() if "source" in predictions else []
+    sources = sources_of(predictions[scored])
     return (
         {"format_version": FORMAT_VERSION, "failed": int((predictions.error != "").sum())}
         | section(scored)

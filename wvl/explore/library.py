@@ -23,7 +23,7 @@ from wvl.evaluation.runs import (
 from wvl.explore.posts import Posts
 from wvl.explore.public import PublicData
 from wvl.paths import PACKAGE, home, shipped
-from wvl.predictions import INPUT_COLUMNS, free_name
+from wvl.predictions import INPUT_COLUMNS, free_name, sources_of
 
 REMEMBERED = 8  # runs, and selections of their posts
 # The study's runs and tables are offered in this order, then the rest by name.
@@ -62,7 +62,7 @@ class Run:
 
     @property
     def sources(self) -> list[str]:
-        return sorted(set(self.table.source.unique()) - {""}) if "source" in self.table else []
+        return sorted(sources_of(self.table))
 
 
 @cached(LRUCache(REMEMBERED), lock=Lock())

@@ -14,9 +14,8 @@ from wvl.evaluation.metrics import Scored, Task, natural_task, score
 from wvl.evaluation.runs import SIGNAL_COLUMNS
 from wvl.labels import LABELS, PROBABILITY_COLUMNS
 from wvl.post import CHANNELS, MODALITIES
-from wvl.predictions import COLUMNS, GATE_COLUMNS, INPUT_COLUMNS
+from wvl.predictions import COLUMNS, GATE_COLUMNS, INPUT_COLUMNS, MAX_SLICE_VALUES
 
-MAX_SLICE_VALUES = 60  # a column with more is not a way to slice
 FREQUENT_WORDS = 300
 LENGTHS = {"1-5 words": 5, "6-15 words": 15, "16-40 words": 40, "over 40 words": np.inf}
 _NOT_SLICES = {*COLUMNS, *INPUT_COLUMNS, *SIGNAL_COLUMNS, "label", "parts", "group"}

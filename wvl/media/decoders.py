@@ -68,7 +68,6 @@ class Decoders:
 
     def __init__(self, size: int) -> None:
         self._turns = Semaphore(size)
-        atexit.register(_stop_idle)
 
     def run(self, job: Callable[..., Read], path: Path, *arguments: object, report: Report) -> Read:
         """`job(path, *arguments, report)`, in a child. If `report` raises, the child is stopped."""
@@ -110,6 +109,7 @@ def _take() -> _Child:
     return _Child()
 
 
+@atexit.register
 def _stop_idle() -> None:
     for child in _idle:
         child.process.kill()

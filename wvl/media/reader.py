@@ -123,17 +123,13 @@ class Reader:
                 frames=clip.frames,
                 times=clip.times,
                 seconds=clip.seconds,
-                notes=clip.notes,
+                cut_short=clip.cut_short,
                 brief=clip.brief if words else "",
             )
             speech_key = f"speech {digests[video]} {self.speech_model}"
             if post.speech is None and (heard := self._recall(speech_key)) is None:
                 report = partial(progress, "Reading the sound")
                 audio = self._clips.run(read_audio, video, report=report)
-
-        if "text" in scripts and not scripts["text"].words:
-            note = "The text has no words once links, mentions and symbols are removed."
-            reading = replace(reading, notes=(*reading.notes, note))
 
         def hear(transcribe: Transcribe) -> Reading:
             lines = heard

@@ -1,5 +1,6 @@
 """What was read from a post: plain data, with no model or open file in it."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -75,7 +76,14 @@ class Reading:
     times: tuple[float, ...] = ()  # of the frames, in seconds
     seconds: float = 0.0  # how much of the clip was read
     brief: str = ""  # the words that were on screen only briefly
-    notes: tuple[str, ...] = ()  # what the user should know about the reading
+    cut_short: str = ""  # says how far a damaged clip was read
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about the reading."""
+        wordless = "text" in self.scripts and not self.scripts["text"].words
+        note = "The text has no words once links, mentions and symbols are removed."
+        return list(filter(None, [self.cut_short, note * wordless]))
 
     @property
     def modalities(self) -> list[str]:
@@ -106,3 +114,8 @@ class Reading:
 def clock(seconds: float) -> str:
     """72.4 as 1:12."""
     return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
+def pixels_key(pixels: NDArray[np.uint8]) -> tuple[object, ...]:
+    """The same for the same picture, to remember it by."""
+    return pixels.shape, hashlib.sha1(pixels.tobytes()).digest()

@@ -35,7 +35,7 @@ class Clip:
     seconds: float
     shown: tuple[Line, ...]
     brief: str
-    notes: tuple[str, ...]
+    cut_short: str
 
 
 def read_clip(path: Path, find_words: bool, report: Report = silent) -> Clip:
@@ -65,7 +65,7 @@ def read_clip(path: Path, find_words: bool, report: Report = silent) -> Clip:
         seconds=seconds if cut_short else max(seconds, stated),
         shown=tuple(screen.lines),
         brief=screen.brief() if seconds > 3 else "",
-        notes=(note,) if cut_short else (),
+        cut_short=note if cut_short else "",
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from numpy.typing import NDArray
 from PIL import Image
 from transformers import (
@@ -16,6 +17,7 @@ from transformers import (
     Qwen2VLProcessor,
 )
 
+from wvl.media.reading import pixels_key
 from wvl.model.config import Config
 from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
@@ -45,6 +47,7 @@ class Captioner:
         self.model = hardware.ready(
             pretrained(AutoModelForImageTextToText, name, **hardware.options)
         )
+        self._recent: LRUCache[object, str] = LRUCache(256)
         self.processor: Any
         self.options = {}
         if self.model.config.model_type == "qwen2_vl":
@@ -63,8 +66,13 @@ class Captioner:
         same = SequenceMatcher(None, early, late).ratio() > SAME
         return early if same else f"{early} {self.later} {late}"
 
-    @torch.inference_mode()
     def describe(self, picture: NDArray[np.uint8], show: Show) -> str:
+        if (key := pixels_key(picture)) not in self._recent:
+            self._recent[key] = self._write(picture, show)
+        return self._recent[key]
+
+    @torch.inference_mode()
+    def _write(self, picture: NDArray[np.uint8], show: Show) -> str:
         content = [{"type": "image"}, {"type": "text", "text": self.prompt}]
         prompt = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True

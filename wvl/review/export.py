@@ -30,7 +30,9 @@ def labelled_table(
         ).astype(str)
         has = [person.notna(), table[column] != "", draft != ""]
         out[column] = person.fillna(table[column].where(has[1], draft))
-        out[f"{column}_by"] = np.where(out[column] != "", np.select(has, SETTERS, ""), "")
+        earlier = table.get(f"{column}_by", pd.Series("", table.index))  # an export, labelled again
+        setters = ["person", earlier.where(earlier.isin(SETTERS), "table"), "model"]
+        out[f"{column}_by"] = np.where(out[column] != "", np.select(has, setters, ""), "")
     queued = posts.table.id[queue_order(posts.table, share)]
     out = out.assign(
         proposed=table.predicted,

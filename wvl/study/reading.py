@@ -38,8 +38,9 @@ def run(study: Study) -> None:
         f"time, place and size in {SECONDS}-second 720p clips, {CUES} to a clip. A cue counts as "
         f"found, and speech as heard, with {SAME:.0%} of its letters. Speech is Common Voice's, "
         f"from second 35, with synthetic music {MUSIC_DECIBELS} dB under it, against its own "
-        f"transcript without music. Long texts are {LONG_CHARACTERS:,} characters of harmless "
-        "SmSA test reviews; the tweet added is a toxic one that is flagged by itself.",
+        f"transcript without music. Long texts are {LONG_CHARACTERS:,} characters of SmSA's "
+        "positive and neutral test posts; the tweet added is a toxic one that is "
+        "flagged by itself.",
         ["Check", "Trials", "Share"],
         rows,
         study.provenance,
@@ -94,13 +95,18 @@ def _long_texts(study: Study) -> dict[str, list[bool]]:
         return list(study.analyzer.predict(map(Post, texts)).predicted != NON_TOXIC)
 
     rng, reviews = random.Random(0), list(study.test_rows("smsa").text)
-    long = ["\n".join(rng.sample(reviews, 80))[:LONG_CHARACTERS] for _ in range(LONG_TEXTS)]
+    passed = [review for review, hit in zip(reviews, flagged(reviews), strict=True) if not hit]
+    long, of_passed = (
+        ["\n".join(rng.sample(parts, 80))[:LONG_CHARACTERS] for _ in range(LONG_TEXTS)]
+        for parts in (reviews, passed)
+    )
     tweets = list(study.test_rows("ibrohim2019").query(f"label == '{TOXIC}'").text[:100])
     tweets = [tweet for tweet, hit in zip(tweets, flagged(tweets), strict=True) if hit]
     ended = [f"{text}. {tweet}" for text, tweet in zip(long, tweets, strict=False)]
     return {
         "Long harmless text stays non-toxic": [not hit for hit in flagged(long)],
-        "A toxic tweet at its end is flagged": flagged(ended),
+        "The same, made only of posts that pass alone": [not hit for hit in flagged(of_passed)],
+        "A toxic tweet at the end of long harmless text is flagged": flagged(ended),
     }
 
 

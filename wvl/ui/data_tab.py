@@ -129,10 +129,14 @@ class DataTab:
                 if not (folder / "run.json").exists():
                     shutil.rmtree(folder, ignore_errors=True)
             visit.query = Query()  # the other tabs open on the newest run
-            unlabelled = " No labels were found, so there are no metrics." * (not (folder / "metrics.json").exists())
+            unlabelled = " No labels were found, so there are no metrics." * (
+                not (folder / "metrics.json").exists()
+            )
             reasons = " Their reasons are in the predictions' error column." * bool(failed)
             return {
-                self.status: message(f"Scored {rows:,} posts. Failed: {failed:,}.{reasons}{unlabelled}"),
+                self.status: message(
+                    f"Scored {rows:,} posts. Failed: {failed:,}.{reasons}{unlabelled}"
+                ),
                 self.runs: self._list(visit),
                 self.download: self._predictions(folder),
             }

@@ -53,8 +53,8 @@ def streamed(job: Callable[[Callable[[Shown], None]], Shown]) -> Iterator[Shown]
     thread.shutdown(wait=False)
     while not wait([answer], STREAM_SECONDS).done:
         if shown:
-            yield shown[-1]
-            del shown[:]
+            latest, shown[:] = shown[-1], []
+            yield latest
     yield answer.result()
 
 
