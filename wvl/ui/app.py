@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ from wvl.ui.data_tab import DataTab
 from wvl.ui.explorer_tabs import ExplorerTabs
 from wvl.ui.panel import BROWSE, MODEL, RawFile, panel, toast
 from wvl.ui.scratch import Scratch
-from wvl.ui.visitors import Visit, Visitors
+from wvl.ui.visitors import Visit, Visitors, remove_unfinished_uploads
 from wvl.ui.worker import Lender, Worker
 from wvl.views.analysis import Example
 from wvl.views.html import render, static, stylesheet
@@ -96,11 +97,16 @@ def launch(
         ssr_mode=False,
         prevent_thread_lock=True,
     )
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the temporary files go
-    if not results:
-        library.set_result(_open_library(results))
-    worker.start()
-    app.block_thread()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        if not results:
+            library.set_result(_open_library(results))
+        worker.start()
+        remove_unfinished_uploads()
+        app.block_thread()
+    scratch.remove()
+    sys.stdout.flush()
+    os._exit(0)  # Python would wait for a running upload, and torch aborts if it is cut off
 
 
 def _admits(password: str, name: str, typed: str) -> bool:

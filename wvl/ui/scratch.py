@@ -31,8 +31,11 @@ class Scratch:
 
     def start(self) -> None:
         os.environ["GRADIO_TEMP_DIR"] = str(self.served)
-        atexit.register(shutil.rmtree, self.root, ignore_errors=True)
+        atexit.register(self.remove)
         Thread(target=self._keep_sweeping, daemon=True).start()
+
+    def remove(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
 
     @contextmanager
     def needed_once(self, *files: str | None) -> Iterator[None]:

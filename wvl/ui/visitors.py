@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import secrets
+import shutil
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import time
 from typing import TYPE_CHECKING
 
 from wvl.explore.query import Query
@@ -46,3 +48,10 @@ class Visitors:
         newest = sorted(folder.glob("*/run.json"), key=lambda path: -path.stat().st_mtime)
         uploads = [path.parent for path in newest]
         return self.library.result().of_visitor(uploads, folder if self.temporary else None)
+
+
+def remove_unfinished_uploads() -> None:
+    """Those that an app was stopped in, a day ago or more: another app may be running."""
+    for folder in (home() / "uploads").glob("*/*/"):
+        if not (folder / "run.json").exists() and time() - folder.stat().st_mtime > 24 * 3600:
+            shutil.rmtree(folder, ignore_errors=True)
