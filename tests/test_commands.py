@@ -193,7 +193,9 @@ def test_imports_point_one_way_and_only_the_ui_knows_gradio():
             file.relative_to(ROOT / "wvl").parts[0].removesuffix(".py"),
             file.read_text("utf-8"),
         )
-        uses.setdefault(part, set()).update(set(re.findall(r"(?m)^ *from wvl\.(\w+)", code)) - {part})
+        uses.setdefault(part, set()).update(
+            set(re.findall(r"(?m)^ *from wvl\.(\w+)", code)) - {part}
+        )
         assert part == "ui" or not re.search(r"(import|from) gradio", code), file
     order = list(graphlib.TopologicalSorter(uses).static_order())
     assert order.index("media") < order.index("model") < order.index("analyzer") < order.index("ui")

@@ -15,7 +15,7 @@ from wvl.model.config import Config
 from wvl.model.features import Features, Stream
 from wvl.model.hardware import Hardware
 from wvl.model.pretrained import LOADING
-from wvl.model.text import TextEncoder
+from wvl.model.text import Passage, TextEncoder
 from wvl.model.vision import FRAME_GRID, VisionEncoder, pool_patches
 from wvl.post import CHANNELS
 from wvl.result import Token
@@ -49,7 +49,15 @@ class Encoders:
 
     def encode(self, readings: Sequence[Reading]) -> list[Features]:
         words = {s.cleaned: s.cleaned for r in readings for s in r.scripts.values() if s.words}
-        passages = self._once(words, lambda new: self.text.encode(new))
+        # In bfloat16 a passage's vectors depend slightly on what shares its row. A lone post's
+        # passages share none, and only they are remembered, so it always gets the same answer.
+        alone = len(readings) == 1
+
+        def encode(new: list[tuple[str, ...]]) -> list[Passage]:
+            groups = [[passage] for passage in new] if alone else [new]
+            return [passage for group in groups for passage in self.text.encode(group)]
+
+        passages = self._once(words, encode, remember=alone)
         tokens = self._pictures(readings, "image") | self._pictures(readings, "video")
 
         def stream(reading: Reading, modality: str) -> Stream:
@@ -77,16 +85,21 @@ class Encoders:
             tower = self.vision if modality == "image" else self.video
             return [picture.clone() for picture in tower.encode(new)]
 
-        tokens = self._once({keys[at]: p for at, p in pixels.items()}, encode)
+        tokens = self._once(
+            {keys[at]: p for at, p in pixels.items()}, encode, remember=len(readings) == 1
+        )
         return {at: tokens[key] for at, key in keys.items()}
 
     def _once(
-        self, inputs: dict[Any, Input], encode: Callable[[list[Input]], Sequence[Any]]
+        self,
+        inputs: dict[Any, Input],
+        encode: Callable[[list[Input]], Sequence[Any]],
+        remember: bool,
     ) -> dict[Any, Any]:
         found = {key: self._recent[key] for key in inputs if key in self._recent}
         if new := [key for key in inputs if key not in found]:
             fresh = dict(zip(new, encode([inputs[key] for key in new]), strict=True))
-            self._recent.update(list(fresh.items())[: REMEMBERED // 4])  # bulk must not flush it
+            self._recent.update(fresh if remember else {})
             found |= fresh
         return found
 

@@ -19,6 +19,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from wvl.errors import InputError
+from wvl.memory import release_memory
 
 Read = TypeVar("Read")
 Report = Callable[[float], None]  # how much is done, from 0 to 1
@@ -149,6 +150,7 @@ def _serve() -> None:
             send("failed", f"it needs more than {MEMORY_BYTES // 10**9} GB of memory")
         except Exception as error:  # whatever a damaged file makes a library raise
             send("failed", f"{type(error).__name__}: {error}".strip(" .\n")[:200])
+        release_memory()
 
 
 if __name__ == "__main__":

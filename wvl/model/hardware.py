@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from wvl.errors import ModelError
+from wvl.memory import release_memory
 from wvl.model.attention import BY_PRODUCTS
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -47,7 +48,11 @@ class Hardware:
         model.eval()
         for name in [n for n, m in model.named_modules() if self.packed and type(m) is nn.Linear]:
             model.set_submodule(name, PackedLinear(model.get_submodule(name)))
-        return model.to(self.device)
+        for weight in model.parameters() if self.packed else ():
+            weight.data = weight.data.clone()  # or the whole file that it came from stays mapped
+        model.to(self.device)
+        release_memory()
+        return model
 
 
 class PackedLinear(nn.Module):

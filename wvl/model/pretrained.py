@@ -9,6 +9,7 @@ from cachetools.func import ttl_cache
 from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
 from wvl.errors import ModelError
+from wvl.memory import release_memory
 
 # We load single towers and leave out layers on purpose, which transformers reports at length.
 transformers.logging.set_verbosity_error()
@@ -22,6 +23,7 @@ def pretrained(kind: Any, name: str, **options: Any) -> Any:
     offline = Path(name).is_dir() or not _reachable(name)
     if offline and kind.__name__.startswith("AutoModel"):  # which would look for an adapter online
         options["adapter_kwargs"] = {"local_files_only": True}
+    release_memory()
     try:
         with LOADING:
             loaded = kind.from_pretrained(name, local_files_only=offline, **options)

@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -23,7 +24,7 @@ from wvl.post import Post
 from wvl.ui.analyse_tab import AnalyseTab
 from wvl.ui.data_tab import DataTab
 from wvl.ui.explorer_tabs import ExplorerTabs
-from wvl.ui.panel import BROWSE, MODEL, RawFile, panel, toast
+from wvl.ui.panel import BROWSE, INSTANT, MODEL, RawFile, panel, toast
 from wvl.ui.scratch import Scratch
 from wvl.ui.visitors import Visit, Visitors, remove_unfinished_uploads
 from wvl.ui.worker import Lender, Worker
@@ -32,6 +33,8 @@ from wvl.views.html import render, static, stylesheet
 
 if TYPE_CHECKING:
     from wvl.explore.library import Library
+
+FIRST_PAGE_SECONDS = 1.5  # loading waits this long for a page that is being opened, not to slow it
 
 
 def build(worker: Lender, visitors: Visitors, scratch: Scratch, checkpoint: Path) -> gr.Blocks:
@@ -78,6 +81,9 @@ def launch(
     scratch.start()
     visitors = Visitors(library, scratch.visitors if shared else None)
     app = build(worker, visitors, scratch, find_checkpoint(checkpoint))
+    opened = Event()
+    with app:
+        app.load(opened.set, **INSTANT)
     app.launch(
         theme=gr.themes.Base(
             primary_hue="slate",
@@ -99,6 +105,7 @@ def launch(
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
+        opened.wait(FIRST_PAGE_SECONDS)
         if not results:
             library.set_result(_open_library(results))
         worker.start()
