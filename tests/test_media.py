@@ -16,6 +16,7 @@ from wvl import InputError, Post
 from wvl.figures.style import picture_url
 from wvl.media.decoders import Decoders
 from wvl.media.image import image_frames, is_picture, shrink
+from wvl.media.ocr import Ocr
 from wvl.media.previews import picture
 from wvl.media.sampling import LOOK_SECONDS, Sampler, Search
 from wvl.media.video import read_audio, read_clip
@@ -274,3 +275,13 @@ def test_a_preview_keeps_no_exif(tmp_path):
     assert b"secret" not in base64.b64decode(
         picture_url(picture(tmp_path / "a.jpg", 99)).split(",")[1]
     )
+
+
+def test_over_moving_footage_a_line_is_read_again_only_if_a_letter_changed():
+    ocr, read = Ocr(640), []
+    recognise = ocr._read
+    ocr._read = lambda crop: read.append(recognise(crop)) or read[-1]
+    for shade, text in enumerate(["kamu bagus sekali", "kamu bagus sekali", "kamu bagas sekali"]):
+        frame = card(text, paper=(45 * shade,) * 3, ink="white")
+        assert [line.text for line in ocr.lines(np.asarray(frame))] == [text]
+    assert read == ["kamu bagus sekali", "kamu bagas sekali"]

@@ -93,14 +93,14 @@ class Analyzer:
         self, posts: list[Post], progress: Progress = silent
     ) -> tuple[list[Reading], pd.DataFrame]:
         """A post that cannot be read gets an empty reading, and its reason in the table."""
-        found = list(self.reader.read_all(posts, self._transcribe, progress))
+        found = self.reader.read_all(posts, self._transcribe, progress)
         readings = [Reading({}) if isinstance(one, InputError) else one for one in found]
         errors = [str(one) if isinstance(one, InputError) else "" for one in found]
         words = {channel: [r.written(channel) for r in readings] for channel in READ_CHANNELS}
         return readings, pd.DataFrame(words | {"error": errors}, dtype=str)
 
-    def _transcribe(self, voice: Any) -> str:
-        return self._run(Models.transcribe, voice)
+    def _transcribe(self, voices: list[Any]) -> list[str]:
+        return self._run(Models.transcribe, voices)
 
     def _run(
         self,

@@ -77,8 +77,8 @@ class Models:
         facts = {name: [getattr(r, name) for r in readings] for name in ("brief", "cut_short")}
         return table.assign(**alone, **facts)
 
-    def transcribe(self, voice: NDArray[np.float32]) -> str:
-        return self.transcriber.transcribe(voice, self._pause)
+    def transcribe(self, voices: Sequence[NDArray[np.float32]]) -> list[str]:
+        return self.transcriber.transcribe(voices, self._pause)
 
     def caption(
         self, reading: Reading, show: Callable[[dict[str, str]], None] = silent

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
-from difflib import SequenceMatcher
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher, get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,9 @@ MIN_CONFIDENCE = 0.6
 # Textures and logos are read as a few doubtful letters, which the text encoder can take for abuse.
 FRAGMENT_LETTERS, FRAGMENT_CONFIDENCE = 3, 0.9
 SAME_LINE = 0.92  # similarity of two readings of one line
+SUBTITLE_WORDS = 3
 BRIEF_SECONDS = 1.2
+CHANGED_INK = 0.015  # share of one letter's pixels
 UNCHANGED = 40  # grey levels by which no pixel of a thumbnail differs
 
 
@@ -39,15 +41,49 @@ def engine() -> Any:
         | {"Global.log_level": "error", "Det.limit_type": "max", "Det.limit_side_len": 4096}
         | {"Rec.rec_batch_num": 1}
     )
-    # By default each session's threads spin on after a run, and slow the other's down.
+    # By default idle threads spin, and slow down the other session and the other decoders.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = min(4, os.cpu_count() or 1)
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     ocr.cfg._set_flag("allow_objects", True)
+    ocr.cfg.Det.mean = ocr.cfg.Det.std = np.float32(0.5)  # its own, but not in float64
     for part in ("Det", "Rec"):
         file = next(Path(ocr.cfg.Global.model_root_dir).glob(f"*_{part.lower()}_*.onnx"))
         ocr.cfg[part].session = onnxruntime.InferenceSession(file, options)
     return ocr
+
+
+@dataclass(frozen=True)
+class _Ink:
+    """A line as it looked when it was read, to know it again over footage that has moved."""
+
+    text: str
+    corners: Any
+    place: tuple[slice, slice]
+    grey: Pixels
+
+    @classmethod
+    def of(cls, pixels: Pixels, corners: Any, text: str) -> "_Ink":
+        left, top, width, height = cv2.boundingRect(corners.clip(0))
+        place = np.s_[top : top + height, left : left + width]
+        return cls(text, corners, place, _grey(pixels[place]))
+
+    def is_at(self, pixels: Pixels, corners: Any) -> bool:
+        """Whether a line found there is in the same place, with no letter's edges changed."""
+        height = len(self.grey)
+        if (
+            abs(corners - self.corners).max() > height / 4
+            or pixels[self.place].shape[:2] != self.grey.shape
+        ):
+            return False
+        grey = _grey(pixels[self.place])
+        edges = np.maximum(
+            *(cv2.morphologyEx(x, cv2.MORPH_GRADIENT, np.ones((3, 3))) for x in (grey, self.grey))
+        )
+        strong = np.percentile(edges, 90) / 2
+        changed = ((cv2.absdiff(grey, self.grey) > strong) & (edges > strong)).mean(0)
+        letter = np.ones(max(height // 2, 1))
+        return bool(np.convolve(changed, letter / len(letter)).max() < CHANGED_INK)
 
 
 class Ocr:
@@ -57,6 +93,7 @@ class Ocr:
         """`step` is called for each frame, tile and line."""
         self.search_side, self.step = search_side, step
         self._last: tuple[Pixels, list[Line]] | None = None
+        self._inks: list[_Ink] = []  # of the last frame that was read
         self._known: list[tuple[Pixels, str]] = []
 
     def lines(self, pixels: Pixels) -> list[Line]:
@@ -70,13 +107,19 @@ class Ocr:
         thumbnail = _grey(pixels, (max(width // 4, 1), max(height // 4, 1)))
         if self._last and _alike(thumbnail, self._last[0]):
             return self._last[1]
-        lines = []
+        lines, inks = [], []
         for corners in self._find(pixels):
-            text = self._read(get_rotate_crop_image(pixels, corners))
+            ink = next((old for old in self._inks if old.is_at(pixels, corners)), None)
+            ink = ink or _Ink.of(
+                pixels, corners, self._read(get_rotate_crop_image(pixels, corners))
+            )
+            inks.append(ink)
+            text = ink.text
             left, top = (corners.min(0) / (width, height)).tolist()
             right, bottom = (corners.max(0) / (width, height)).tolist()
             if text:
                 lines.append(Line(text, (left, top, right, bottom)))
+        self._inks = [ink for ink in inks if ink.text]
         self._last = thumbnail, _in_reading_order(lines)
         return self._last[1]
 
@@ -158,18 +201,26 @@ class Screen:
 
 
 def changed_words(before: list[Line], after: list[Line]) -> bool:
-    """Whether a word or two came or went, as in subtitles that appear word by word."""
-    changed = {line.text for line in before} ^ {line.text for line in after}
-    return any(len(text.split()) <= 2 and len(_letters(text)) > 1 for text in changed)
+    """Whether only a few words came or went, as in subtitles that appear word by word."""
+    old, new = ({_letters(line.text): line.text for line in lines} for lines in (before, after))
+    changed = [
+        text
+        for these, others in ((old, new), (new, old))
+        for letters, text in these.items()
+        if sum(map(str.isalpha, letters)) > 1 and not get_close_matches(letters, others, 1, 0.8)
+    ]
+    return bool(changed) and all(len(text.split()) <= SUBTITLE_WORDS for text in changed)
 
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.lower()))
 
 
-def _grey(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+def _grey(pixels: Pixels, size: tuple[int, int] | None = None) -> Pixels:
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    return np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(
+        cv2.resize(grey, size, interpolation=cv2.INTER_AREA) if size else grey, np.uint8
+    )
 
 
 def _alike(one: Pixels, other: Pixels) -> bool:

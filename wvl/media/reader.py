@@ -1,21 +1,22 @@
 """From a post's files to a `Reading`. What a file gave is remembered by its content."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from threading import Event, Lock
 from typing import Any, TypeVar
 
 import diskcache
+import numpy as np
 from cachetools import LRUCache
+from numpy.typing import NDArray
 
 from wvl.errors import Cancelled, InputError
 from wvl.files import file_digest, fingerprint, folder_digest
-from wvl.media.decoders import Decoders
+from wvl.media.decoders import POLL_SECONDS, Decoders
 from wvl.media.limits import MAX_CHARACTERS, MAX_MEGABYTES
 from wvl.media.picture import read_picture
 from wvl.media.reading import Reading, Script
@@ -28,11 +29,24 @@ from wvl.progress import Progress, silent
 Read = TypeVar("Read")
 REMEMBERED_FILES = 48
 DISK_BYTES = 10**10
-AHEAD = max(2, min(8, (os.cpu_count() or 2) // 2))  # files of a table decoded at once
+AT_ONCE = max(2, min(8, (os.cpu_count() or 2) // 2))  # files of a table decoded at once
 # What is on disk was read by this code, so a change to it starts the cache anew.
 CODE = fingerprint(
     [folder_digest(PACKAGE / "media", "*.py"), folder_digest(PACKAGE / "model", "speech.py")]
 )
+
+
+@dataclass(frozen=True)
+class _Decoded:
+    """All of a reading that needs no model."""
+
+    reading: Reading
+    sound: NDArray[np.float32] | None  # if it has yet to be heard
+    speech_key: str
+
+    def finished(self) -> Reading:
+        scripts = self.reading.scripts
+        return replace(self.reading, scripts={c: scripts[c] for c in CHANNELS if c in scripts})
 
 
 class Reader:
@@ -44,59 +58,67 @@ class Reader:
         self._lock = Lock()
         self._disk = None if folder is None else diskcache.Cache(folder, size_limit=DISK_BYTES)
         # Apart, so that an image never waits for someone's long clip.
-        self._images, self._clips = Decoders(AHEAD), Decoders(AHEAD + 2)
+        self._images, self._clips = Decoders(AT_ONCE), Decoders(AT_ONCE + 2)
 
     def read(self, post: Post, transcribe: Transcribe, progress: Progress = silent) -> Reading:
-        return self._decode(post, progress)(transcribe)
+        decoded = self._decode(post, progress)
+        self._hear([decoded], transcribe, progress)
+        return decoded.finished()
 
     def read_all(
-        self, posts: Iterable[Post], transcribe: Transcribe, progress: Progress = silent
-    ) -> Iterator[Reading | InputError]:
-        """In order, with the next files being decoded meanwhile."""
-        waiting: deque[Callable[[], Callable[[Transcribe], Reading]]] = deque()
+        self, posts: Sequence[Post], transcribe: Transcribe, progress: Progress = silent
+    ) -> list[Reading | InputError]:
+        """Several files are decoded at once, and then all is heard.
+
+        Not both together: a model's threads all wait for the one that a decoder holds up.
+        """
         stopped = Event()
 
-        def ahead(*_: object) -> None:
+        def watch(step: str, done: float) -> None:
             if stopped.is_set():
                 raise Cancelled
 
-        def awaited(decoded: "Future[Read]") -> Read:
-            while True:
-                progress("Reading", 0)
-                try:
-                    return decoded.result(0.2)
-                except TimeoutError:
-                    continue
-
-        def finish() -> Reading | InputError:
+        def decode(post: Post) -> _Decoded | InputError:
             try:
-                return waiting.popleft()()(transcribe)
+                return self._decode(post, watch)
             except InputError as refusal:
                 return refusal
 
-        with ThreadPoolExecutor(AHEAD) as threads:
+        with ThreadPoolExecutor(AT_ONCE) as threads:
+            jobs = {
+                at: threads.submit(decode, p) for at, p in enumerate(posts) if p.image or p.video
+            }
             try:
-                for post in posts:
-                    decode = partial(self._decode, post, ahead)
-                    has_files = post.image or post.video
-                    waiting.append(
-                        partial(awaited, threads.submit(decode)) if has_files else decode
-                    )
-                    if len(waiting) > AHEAD:
-                        yield finish()
-                while waiting:
-                    yield finish()
+                while wait(jobs.values(), POLL_SECONDS).not_done:
+                    progress("Reading", 0)
+                found = [
+                    jobs[at].result() if at in jobs else decode(p) for at, p in enumerate(posts)
+                ]
             finally:
                 stopped.set()
+                threads.shutdown(cancel_futures=True)
+        self._hear([one for one in found if isinstance(one, _Decoded)], transcribe, progress)
+        return [one.finished() if isinstance(one, _Decoded) else one for one in found]
 
-    def _decode(self, post: Post, progress: Progress) -> Callable[[Transcribe], Reading]:
-        """Does all that needs no model, and returns the rest."""
+    def _hear(self, posts: list[_Decoded], transcribe: Transcribe, progress: Progress) -> None:
+        sounds = {post.speech_key: post.sound for post in posts if post.sound is not None}
+        report = partial(progress, "Transcribing speech")
+        heard = dict(
+            zip(sounds, spoken_lines(list(sounds.values()), transcribe, report), strict=True)
+        )
+        for key, lines in heard.items():
+            self._keep(key, lines)
+        for post in posts:
+            if post.sound is not None:
+                post.reading.scripts["speech"] = Script.of_lines(heard[post.speech_key])
+
+    def _decode(self, post: Post, progress: Progress) -> _Decoded:
         scripts = _given_words(post)
         image, video = (Path(file) if file else None for file in (post.image, post.video))
         digests = {path: _digest(path) for path in (image, video) if path}
         if not scripts and not digests:
             raise InputError("The post is empty. Give it a text, an image or a video.")
-        reading, audio, heard, speech_key = Reading(scripts), None, None, ""
+        reading, sound, speech_key = Reading(scripts), None, ""
 
         if image:
             words, report = post.image_text is None, partial(progress, "Reading the image")
@@ -127,20 +149,12 @@ class Reader:
                 brief=clip.brief if words else "",
             )
             speech_key = f"speech {digests[video]} {self.speech_model}"
-            if post.speech is None and (heard := self._recall(speech_key)) is None:
+            if post.speech is None and (heard := self._recall(speech_key)) is not None:
+                scripts["speech"] = Script.of_lines(heard)
+            elif post.speech is None:
                 report = partial(progress, "Reading the sound")
-                audio = self._clips.run(read_audio, video, report=report)
-
-        def hear(transcribe: Transcribe) -> Reading:
-            lines = heard
-            if audio is not None:
-                lines = spoken_lines(audio, transcribe, partial(progress, "Transcribing speech"))
-                self._keep(speech_key, lines)
-            if lines is not None:
-                scripts["speech"] = Script.of_lines(lines)
-            return replace(reading, scripts={c: scripts[c] for c in CHANNELS if c in scripts})
-
-        return hear
+                sound = self._clips.run(read_audio, video, report=report)
+        return _Decoded(reading, sound, speech_key)
 
     def _once(self, key: str, words: bool, read: Callable[[], Read]) -> Read:
         """A reading with words also serves a request for one without."""

@@ -1,6 +1,6 @@
 """Words spoken. Whisper hears only the stretches with a voice, as it invents words for the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from wvl.media.reading import SAMPLE_RATE, Line
 
 CHUNK_SECONDS = 30  # what Whisper takes at once
+TOGETHER = 4  # chunks in a batch: writing a word takes little longer for four than for one
 Span = tuple[int, int]  # first sample, and the one after the last
-Transcribe = Callable[[NDArray[np.float32]], str]
+Transcribe = Callable[[list[NDArray[np.float32]]], list[str]]
 
 
 @cache
@@ -43,18 +44,30 @@ def voiced_chunks(audio: NDArray[np.float32]) -> list[list[Span]]:
 
 
 def spoken_lines(
-    audio: NDArray[np.float32], transcribe: Transcribe, report: Callable[[float], None]
-) -> list[Line]:
-    """One line a word. Times are estimated, by spreading the words over the voiced spans."""
-    lines = []
-    chunks = voiced_chunks(audio) if audio.any() else []
-    for number, spans in enumerate(chunks):
-        report(number / len(chunks))
-        words = transcribe(np.concatenate([audio[a:b] for a, b in spans])).split()
-        ends = np.cumsum([b - a for a, b in spans])
-        starts = np.cumsum([0, *(len(word) + 1 for word in words)])
-        for word, at in zip(words, starts / max(starts[-1], 1) * ends[-1], strict=False):
-            span = int(np.searchsorted(ends, at, "right"))
-            seconds = float(spans[span][1] - (ends[span] - at)) / SAMPLE_RATE
-            lines.append(Line(word, seconds=(seconds, seconds)))
+    sounds: Sequence[NDArray[np.float32]], transcribe: Transcribe, report: Callable[[float], None]
+) -> list[list[Line]]:
+    """For each sound, one line a word."""
+    lines: list[list[Line]] = [[] for _ in sounds]
+    chunks = [
+        (n, spans)
+        for n, sound in enumerate(sounds)
+        if sound.any()
+        for spans in voiced_chunks(sound)
+    ]
+    for start in range(0, len(chunks), TOGETHER):
+        report(start / len(chunks))
+        batch = chunks[start : start + TOGETHER]
+        voices = [np.concatenate([sounds[n][a:b] for a, b in spans]) for n, spans in batch]
+        for (n, spans), text in zip(batch, transcribe(voices), strict=True):
+            lines[n] += _timed(text.split(), spans)
     return lines
+
+
+def _timed(words: list[str], spans: list[Span]) -> Iterator[Line]:
+    """Times are estimated, by spreading the words over the voiced spans."""
+    ends = np.cumsum([b - a for a, b in spans])
+    starts = np.cumsum([0, *(len(word) + 1 for word in words)])
+    for word, at in zip(words, starts / max(starts[-1], 1) * ends[-1], strict=False):
+        span = int(np.searchsorted(ends, at, "right"))
+        seconds = float(spans[span][1] - (ends[span] - at)) / SAMPLE_RATE
+        yield Line(word, seconds=(seconds, seconds))

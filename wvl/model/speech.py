@@ -1,12 +1,13 @@
-"""Whisper, on up to 30 seconds of voice at a time."""
+"""Whisper, on a few voices at a time, each of up to 30 seconds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import log
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from wvl.media.reading import SAMPLE_RATE
@@ -30,30 +31,64 @@ class Transcriber:
         self.processor = pretrained(WhisperProcessor, name)
 
     @torch.inference_mode()
-    def transcribe(self, voice: NDArray[np.float32], pause: Callable[[], None]) -> str:
-        """In the language spoken, never translated. `pause` is called after each token."""
+    def transcribe(
+        self, voices: Sequence[NDArray[np.float32]], pause: Callable[[], None]
+    ) -> list[str]:
+        """In the language spoken, never translated. `pause` is called between the steps.
 
-        def never(*_: Any, **__: Any) -> bool:
-            pause()
-            return False
-
-        inputs = self.processor(voice, sampling_rate=SAMPLE_RATE, return_tensors="pt")
-        # Encoded here, since `generate` would do it twice: for the language, then the words.
-        heard = self.model.get_encoder()(inputs.input_features.to(self.device, self.model.dtype))
-        ids = self.model.generate(
-            encoder_outputs=heard,
-            language=self._language(heard),
-            task="transcribe",
-            stopping_criteria=[never],
-            max_new_tokens=10 + int(TOKENS_PER_SECOND * len(voice) / SAMPLE_RATE),
-        )
-        return str(self.processor.decode(ids[0], skip_special_tokens=True))
-
-    def _language(self, heard: Any) -> str:
+        The search is `generate`'s greedy one. Written out, it encodes the sound once for both the
+        language and the words, and a voice that has ended leaves the batch.
+        """
         settings = self.model.generation_config
-        start = torch.tensor([[settings.decoder_start_token_id]], device=self.device)
-        logits = self.model(encoder_outputs=heard, decoder_input_ids=start).logits[0, 0].float()
-        ids: dict[str, int] = settings.lang_to_id
+        cache: Any = None
+        heard = torch.cat([self._encode(voice, pause) for voice in voices])
+        never = torch.tensor(settings.suppress_tokens, device=self.device)
+
+        def step(ids: list[list[int]]) -> Tensor:
+            nonlocal cache
+            pause()
+            output = self.model(
+                encoder_outputs=(heard,),
+                decoder_input_ids=torch.tensor(ids, device=self.device),
+                cache=cache,
+                use_cache=True,
+            )
+            cache = output.past_key_values
+            logits: Tensor = output.logits[:, -1].float()
+            return logits
+
+        languages = map(self._language, step([[settings.decoder_start_token_id]] * len(voices)))
+        task = [settings.task_to_id["transcribe"], settings.no_timestamps_token_id]
+        logits = step([[settings.lang_to_id[language], *task] for language in languages])
+        logits[:, settings.begin_suppress_tokens] = -torch.inf
+        longest = [10 + int(TOKENS_PER_SECOND * len(voice) / SAMPLE_RATE) for voice in voices]
+        written: list[list[int]] = [[] for _ in voices]
+        going = list(range(len(voices)))
+        while going:
+            for at, token in zip(
+                going, logits.index_fill(1, never, -torch.inf).argmax(1).tolist(), strict=True
+            ):
+                written[at].append(token)
+            rows = [
+                row
+                for row, at in enumerate(going)
+                if written[at][-1] != settings.eos_token_id and len(written[at]) < longest[at]
+            ]
+            if cache and 0 < len(rows) < len(going):
+                cache.batch_select_indices(torch.tensor(rows, device=self.device))
+                heard = heard[rows]
+            if going := [going[row] for row in rows]:
+                logits = step([written[at][-1:] for at in going])
+        return list(self.processor.batch_decode(written, skip_special_tokens=True))
+
+    def _encode(self, voice: NDArray[np.float32], pause: Callable[[], None]) -> Any:
+        pause()
+        inputs = self.processor(voice, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        features = inputs.input_features.to(self.device, self.model.dtype)
+        return self.model.get_encoder()(features).last_hidden_state
+
+    def _language(self, logits: Tensor) -> str:
+        ids: dict[str, int] = self.model.generation_config.lang_to_id
         chances = dict(zip(ids, logits[list(ids.values())].log_softmax(0).tolist(), strict=True))
         guess = max(chances, key=chances.__getitem__)
         lead = chances[guess] - chances[INDONESIAN]
