@@ -1,7 +1,9 @@
 """Speed and memory, measured side by side in one run: python -m benchmarks [NAME]..."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -37,12 +39,13 @@ def main(
     seed: Annotated[int, typer.Option(help="Another gives other inputs.")] = 1,
     few: Annotated[bool, typer.Option("--few", help="A fifth of the inputs.")] = False,
 ) -> None:
+    rows = sys.stdout  # the product's own progress goes to stderr
     inputs = Inputs(data.resolve(), drawn.resolve(), seed, few)
     for name in names or BENCHMARKS:
-        with TemporaryDirectory() as folder:
+        with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
             os.environ["WVL_HOME"] = folder  # so that nothing has been read before
             for row in BENCHMARKS[name](inputs):
-                print(row, flush=True)
+                print(row, file=rows, flush=True)
 
 
 if __name__ == "__main__":
