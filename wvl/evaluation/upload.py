@@ -13,7 +13,6 @@ from wvl.evaluation.runs import UPLOADED, Manifest
 from wvl.evaluation.scoring import Scorer
 from wvl.files import file_digest
 from wvl.media.limits import MAX_UPLOAD_ROWS
-from wvl.review.queue import REVIEW_SHARE
 
 BATCH = 64  # small, since other visitors' posts wait for the one in hand
 
@@ -22,13 +21,14 @@ def score_upload(
     analyzer: Analyzer,
     upload: Path,
     folder: Path,
-    propose: bool,
+    review_share: float,
     meanings: str,
     options: Sequence[str | None],
     report: Callable[[int, int], None],
 ) -> tuple[int, int]:
     """How many rows there were, and how many failed.
 
+    With a `review_share`, captions are drafted too.
     `options` are the text column, the label column and the encoding, each perhaps empty.
     """
     text_column, label_column, encoding = ((option or "").strip() for option in options)
@@ -51,5 +51,7 @@ def score_upload(
 
     hashes = {upload.name: file_digest(upload)}
     provenance = Provenance(analyzer.models.checkpoint.sha256, hashes, "upload")
-    manifest = Manifest(upload.name, provenance, review_share=REVIEW_SHARE * propose)
-    return len(table), evaluate(Scorer(analyzer, advance, propose, BATCH), table, folder, manifest)
+    manifest = Manifest(upload.name, provenance, review_share=review_share)
+    return len(table), evaluate(
+        Scorer(analyzer, advance, review_share > 0, BATCH), table, folder, manifest
+    )

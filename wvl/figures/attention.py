@@ -9,7 +9,7 @@ from wvl.figures.canvas import figure, to_svg
 from wvl.figures.style import COLOURS
 from wvl.result import Result, Token
 
-MAX_LABELS = 28  # on an axis
+QUERY_LABELS, KEY_LABELS = 28, 64  # as many as fit
 
 
 def attention_figure(result: Result, direction: tuple[str, str]) -> str:
@@ -29,7 +29,7 @@ def attention_figure(result: Result, direction: tuple[str, str]) -> str:
             len(found.weights),
             1 + bool(pictures),
             squeeze=False,
-            gridspec_kw=margins | {"wspace": 0.05},
+            gridspec_kw=margins | {"wspace": 0.02, "width_ratios": [2, 1][: 1 + bool(pictures)]},
         )
         for head, (weights, axes) in enumerate(zip(found.weights, grid, strict=True), 1):
             shown = axes[0].imshow(
@@ -37,7 +37,9 @@ def attention_figure(result: Result, direction: tuple[str, str]) -> str:
             )
             plot.colorbar(shown, ax=axes[0])
             axes[0].set_title(f"Head {head}", loc="left")
-            axes[0].set_yticks(*_ticks([found.queries[at] for at in rows]), fontsize=6)
+            axes[0].set_yticks(
+                *_ticks([found.queries[at] for at in rows], QUERY_LABELS), fontsize=6
+            )
             axes[0].set_xticks([])
             if pictures:
                 side = isqrt(len(patches) // len(pictures))
@@ -52,14 +54,16 @@ def attention_figure(result: Result, direction: tuple[str, str]) -> str:
                 )
                 axes[1].set_title("Mean over the queries; brighter is more", loc="left")
                 axes[1].set_axis_off()
-        grid[-1, 0].set_xticks(*_ticks([found.keys[at] for at in columns]), fontsize=6, rotation=90)
+        grid[-1, 0].set_xticks(
+            *_ticks([found.keys[at] for at in columns], KEY_LABELS), fontsize=6, rotation=90
+        )
         return to_svg(plot)
 
 
-def _ticks(tokens: list[Token]) -> tuple[list[int], list[str]]:
+def _ticks(tokens: list[Token], room: int) -> tuple[list[int], list[str]]:
     """Words and whole pictures are named; a picture's patches follow it, row by row."""
     named: list[int] = []
     for at, token in enumerate(tokens):
-        if token.kind != "patch" and (not named or at - named[-1] >= len(tokens) / MAX_LABELS):
+        if token.kind != "patch" and (not named or at - named[-1] >= len(tokens) / room):
             named.append(at)
     return named, [tokens[at].label[:24] for at in named]

@@ -116,7 +116,7 @@ class DataTab:
                     analyzer,
                     Path(upload),
                     folder,
-                    propose,
+                    REVIEW_SHARE * propose,
                     meanings or "",
                     columns,
                     _timed(progress),
