@@ -13,7 +13,6 @@ from wvl.explore.query import Query
 from wvl.post import MODALITIES
 
 MIN_SLICE = 10
-SIGNIFICANCE = 0.05
 KINDS = {
     "likely label error": "The model is surer than usual, and gives the label under 5%.",
     "modalities disagree": "Two modalities, each given alone, get different labels.",
