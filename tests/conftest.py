@@ -58,9 +58,9 @@ def wvl(analyzer, monkeypatch, capsys):
     on = Analyzer.on
 
     def reusing(hardware, checkpoint, cache=None):
-        if checkpoint.sha256 != analyzer.models.checkpoint.sha256:
+        if checkpoint.sha256 != analyzer.engine.checkpoint.sha256:
             return on(hardware, checkpoint, cache)
-        return Analyzer(analyzer.models, Reader(checkpoint.config.speech_model, cache))
+        return Analyzer(analyzer.engine, Reader(checkpoint.config.speech_model, cache))
 
     monkeypatch.setattr(Analyzer, "on", reusing)
 
@@ -127,3 +127,13 @@ def visitor(browser):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """A copy of what a user of release 0.2.0 may have, with its `home` as WVL_HOME."""
+    root = shutil.copytree(ROOT / "tests" / "released" / "0.2.0", tmp_path / "released")
+    for table in root.rglob("*.csv"):
+        table.write_bytes(table.read_bytes().replace(b"{ROOT}", root.as_posix().encode()))
+    monkeypatch.setenv("WVL_HOME", str(root / "home"))
+    return root
