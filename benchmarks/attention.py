@@ -37,7 +37,7 @@ def run(inputs: Inputs) -> Iterator[Row]:
             analyzer.analyze(post),
             analyzer.explain(post),
             captions,
-            analyzer.models.config,
+            analyzer.engine.config,
         )
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(Path(folder, "analysis.html").as_uri())

@@ -9,15 +9,15 @@ import pandas as pd
 
 from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, command, shown, timed
-from wvl.data.written import load_written
-from wvl.evaluation.provenance import Provenance
-from wvl.evaluation.runs import Manifest, write_run
+from wvl.corpus.written import load_written
 from wvl.explore.library import Library
 from wvl.explore.query import Query
+from wvl.explore.review.decisions import Step
 from wvl.labels import LABELS
 from wvl.paths import home
 from wvl.predictions import prediction_table, with_inputs
-from wvl.review.decisions import Step
+from wvl.results.provenance import Provenance
+from wvl.results.runs import Manifest, write_run
 from wvl.views.explorer import Explorer
 from wvl.views.review import Review
 

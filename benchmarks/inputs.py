@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from wvl.data.corpus import load_corpus
-from wvl.data.drawing import backdrop, with_words
+from wvl.corpus.drawing import backdrop, with_words
+from wvl.corpus.merge import load_corpus
 from wvl.media.reading import SAMPLE_RATE
 from wvl.media.video import read_audio
 from wvl.study import scenes

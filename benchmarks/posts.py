@@ -21,7 +21,7 @@ AVX2 = {
 
 def label(inputs: Inputs) -> Iterator[Row]:
     ours = Analyzer.load()
-    stock, texts = Stock(ours.models.hardware.device), iter(inputs.texts(400))
+    stock, texts = Stock(ours.engine.hardware.device), iter(inputs.texts(400))
     warm = Post(next(texts), inputs.meme(0), inputs.clip(0, 5))
     for side in (ours, stock):
         side.analyze(warm)

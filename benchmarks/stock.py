@@ -16,20 +16,20 @@ from PIL import Image
 from rapidocr import RapidOCR
 
 from wvl import Post
+from wvl.inference.engine import Engine
 from wvl.media.image import shrink
 from wvl.media.reading import FRAME_SIDE, PICTURE_SIDE, SAMPLE_RATE, Reading, Script
 from wvl.media.sampling import FRAMES
 from wvl.media.video import read_audio
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.hardware import Hardware
-from wvl.models import Models
 from wvl.result import Result
 
 
 class Stock:
     def __init__(self, device: torch.device) -> None:
-        self.models = Models(Checkpoint.load(), Hardware(device))
-        self.models.encoders.text.backbone.set_attn_implementation("sdpa")
+        self.engine = Engine(Checkpoint.load(), Hardware(device))
+        self.engine.encoders.text.backbone.set_attn_implementation("sdpa")
         self.ocr: Any = RapidOCR(params={"Global.log_level": "error"})
 
     def analyze(self, post: Post) -> Result:
@@ -40,11 +40,11 @@ class Stock:
             reading = replace(reading, picture=shrink(image, PICTURE_SIDE))
         if post.video:
             reading = self._with_clip(reading, Path(post.video))
-        return self.models.analyze(reading)
+        return self.engine.analyze(reading)
 
     def caption(self, image: Path) -> dict[str, str]:
         picture = shrink(Image.open(image).convert("RGB"), PICTURE_SIDE)
-        return self.models.caption(Reading({"image_text": Script.typed("")}, picture))
+        return self.engine.caption(Reading({"image_text": Script.typed("")}, picture))
 
     def _lines(self, pixels: Any) -> tuple[str, ...]:
         return tuple(self.ocr(np.ascontiguousarray(pixels[..., ::-1])).txts or ())
@@ -68,7 +68,7 @@ class Stock:
     @torch.inference_mode()
     def _speech(self, path: Path) -> str:
         """Told the language, which spares it a second pass of the encoder."""
-        whisper = self.models.transcriber
+        whisper = self.engine.transcriber
         inputs = whisper.processor(read_audio(path), sampling_rate=SAMPLE_RATE, return_tensors="pt")
         features = inputs.input_features.to(whisper.device)
         ids = whisper.model.generate(features, language="id", task="transcribe")

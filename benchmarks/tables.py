@@ -12,12 +12,12 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, timed
 from benchmarks.stock import Stock
 from wvl import Analyzer, Post
-from wvl.data.table import Table
 from wvl.evaluation.evaluate import predict
-from wvl.evaluation.metrics import score
 from wvl.evaluation.scoring import Scorer
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.paths import home
+from wvl.results.metrics import score
+from wvl.tables.table import Table
 
 BATCH_SIZES, TRIAL_POSTS = (1, 2, 4, 16), 96
 
@@ -28,7 +28,7 @@ def bulk_text(inputs: Inputs) -> Iterator[Row]:
     ours.analyze(Post("halo"))
     fast, predictions = _predict(ours, pd.DataFrame({"text": texts}))
 
-    device = ours.models.hardware.device
+    device = ours.engine.hardware.device
     stock: Any = pipeline("text-classification", "FacebookAI/xlm-roberta-base", device=device)
     stock(texts[0], truncation=True)
 
@@ -41,7 +41,7 @@ def bulk_text(inputs: Inputs) -> Iterator[Row]:
     yield Row.faster(work, fast, run(texts, best), f", {len(texts) / fast:.0f} a second")
 
     count = len(texts) * 2 // 5
-    plain = Analyzer(Stock(device).models, ours.reader).predict(map(Post, texts[:count]))
+    plain = Analyzer(Stock(device).engine, ours.reader).predict(map(Post, texts[:count]))
     same = (plain.predicted == predictions.predicted[:count]).mean()
     f1 = [
         f"{score(rows.label[:count], table[PROBABILITY_COLUMNS][:count]).measure()['macro_f1']:.4f}"
@@ -55,7 +55,7 @@ def bulk_text(inputs: Inputs) -> Iterator[Row]:
 def bulk_clips(inputs: Inputs) -> Iterator[Row]:
     clips = [inputs.clip(number) for number in range(inputs.many(100))]
     ours = Analyzer.load(cache=home() / "readings")
-    stock, warm = Stock(ours.models.hardware.device), Post("halo", video=inputs.clip(0, 5))
+    stock, warm = Stock(ours.engine.hardware.device), Post("halo", video=inputs.clip(0, 5))
     for side in (ours, stock):
         side.analyze(warm)
     fast, predictions = _predict(ours, pd.DataFrame({"video": clips}))

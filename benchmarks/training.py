@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, command, shown, timed
 from wvl import Analyzer
-from wvl.data.table import read_table, to_posts
-from wvl.encoding import Encoders
-from wvl.evaluation.summary import read_metrics
+from wvl.inference.encoding import Encoders
 from wvl.paths import home, shipped
+from wvl.results.summary import read_metrics
+from wvl.tables.table import read_table, to_posts
 from wvl.training.compose import Sample
 from wvl.training.fusion import Variant, train_fusion
 from wvl.training.recipe import FUSION
@@ -21,19 +21,19 @@ from wvl.training.recipe import FUSION
 def ablation(inputs: Inputs) -> Iterator[Row]:
     """Both sides start from posts already read, and the baseline has our fast encoders too."""
     analyzer = Analyzer.load()
-    models, rows = analyzer.models, read_table(shipped("examples") / "posts.csv")[::4]
+    engine, rows = analyzer.engine, read_table(shipped("examples") / "posts.csv")[::4]
     readings = analyzer.read_batch(to_posts(rows))[0]
-    models.encoders.encode(readings[:20])
+    engine.encoders.encode(readings[:20])
 
     def encoded(encoders: Encoders) -> list[Sample]:
         encoders.forget()
         return list(map(Sample, encoders.encode(readings), rows.label))
 
-    cached = encoded(models.encoders)
-    train = partial(train_fusion, models.fusion, Variant(), val=cached[:8], schedule=FUSION)
+    cached = encoded(engine.encoders)
+    train = partial(train_fusion, engine.fusion, Variant(), val=cached[:8], schedule=FUSION)
     train(lambda _: cached, schedule=replace(FUSION, epochs=1), folder=home() / "warm")
     fast = timed(lambda: train(lambda _: cached, folder=home() / "cached"))
-    slow = timed(lambda: train(lambda _: encoded(models.encoders), folder=home() / "anew"))
+    slow = timed(lambda: train(lambda _: encoded(engine.encoders), folder=home() / "anew"))
     work = f"Train a variant on {len(rows)} example posts, against encoding them in every epoch"
     yield Row.faster(work, fast, slow)
 

@@ -6,14 +6,14 @@ import pandas as pd
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
-from wvl.evaluation.provenance import Provenance
-from wvl.evaluation.runs import Manifest, write_run
 from wvl.labels import LABELS
 from wvl.model.config import Config
 from wvl.model.features import Stream
 from wvl.model.fusion import Fusion
 from wvl.model.text import Passage
 from wvl.predictions import prediction_table, with_inputs
+from wvl.results.provenance import Provenance
+from wvl.results.runs import Manifest, write_run
 
 INSULT = "dasar goblok, otak kamu kosong"
 WIDTH = 12

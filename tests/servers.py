@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlparse
 from playwright.sync_api import expect
 
 from benchmarks.server import started
-from wvl.data.spreadsheet import read_csv
+from wvl.tables.spreadsheet import read_csv
 
 
 @contextmanager

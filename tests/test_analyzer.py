@@ -11,11 +11,11 @@ from made import INSULT, card, write_clip
 from PIL import Image
 
 from wvl import Analyzer, ModelError, Post
-from wvl.data.table import read_table, to_posts
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.hardware import Hardware
 from wvl.post import edited
+from wvl.tables.table import read_table, to_posts
 
 HARMLESS = "Kami makan siang di warung dekat kantor, lalu pulang naik kereta sore. "
 
@@ -86,7 +86,7 @@ def test_predict_agrees_with_analyze_and_goes_on_after_a_bad_post(analyzer, medi
     assert list(table.error != "") == [False, True, False, False]
     assert table.loc[1, PROBABILITY_COLUMNS].isna().all()
     for row in (0, 2, 3):
-        analyzer.models.encoders.forget()
+        analyzer.engine.encoders.forget()
         alone = list(analyzer.analyze(posts[row]).probabilities.values())
         assert list(table.loc[row, PROBABILITY_COLUMNS]) == pytest.approx(alone, abs=2e-3)
 
@@ -128,9 +128,9 @@ def test_the_region_that_holds_the_insult_has_the_largest_effect(analyzer, tmp_p
 @pytest.mark.parametrize("size", [(700, 210), (210, 700)])
 def test_a_planted_patch_is_where_its_token_says(analyzer, tmp_path, size, monkeypatch):
     # Without the tower's layers, which spread a patch over all tokens, only the geometry is left.
-    layers = analyzer.models.encoders.vision.tower.encoder._modules
+    layers = analyzer.engine.encoders.vision.tower.encoder._modules
     monkeypatch.setitem(layers, "layers", torch.nn.ModuleList())
-    monkeypatch.setattr(analyzer.models.encoders, "_recent", {})
+    monkeypatch.setattr(analyzer.engine.encoders, "_recent", {})
     across, down = size[0] // 7, size[1] // 7
     posts = [Post("halo", tmp_path / f"{colour}.png", image_text="") for colour in ("red", "green")]
     for post in posts:
@@ -147,9 +147,9 @@ def test_a_planted_patch_is_where_its_token_says(analyzer, tmp_path, size, monke
 
 def test_an_edit_recomputes_only_what_changed(analyzer, whole, monkeypatch):
     analyzer.analyze(whole)
-    encoded, encode = [], analyzer.models.encoders.text.encode
+    encoded, encode = [], analyzer.engine.encoders.text.encode
     monkeypatch.setattr(
-        analyzer.models.encoders.text, "encode", lambda new: encoded.extend(new) or encode(new)
+        analyzer.engine.encoders.text, "encode", lambda new: encoded.extend(new) or encode(new)
     )
     for slow in (
         "wvl.media.decoders.Decoders.run",
@@ -194,6 +194,6 @@ def test_a_gpu_that_runs_out_of_memory_says_so_and_serves_the_next_post(analyzer
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     with monkeypatch.context() as patch, pytest.raises(ModelError, match="ran out of memory"):
-        patch.setattr(analyzer.models.encoders, "encode", full)
+        patch.setattr(analyzer.engine.encoders, "encode", full)
         analyzer.analyze(Post(INSULT))
     assert analyzer.analyze(Post(INSULT)).label == "toxic"

@@ -9,13 +9,13 @@ import torch
 from made import WIDTH, passage
 
 from wvl import InputError
-from wvl.data import download
-from wvl.data.corpus import assign_splits, drop_duplicates, load_corpus, text_key
-from wvl.data.sources import load_source
-from wvl.data.splits import folds_of, groups_of
-from wvl.data.written import fill_slots, load_written
+from wvl.corpus import download
+from wvl.corpus.merge import assign_splits, drop_duplicates, load_corpus, text_key
+from wvl.corpus.sources import load_source
+from wvl.corpus.written import fill_slots, load_written
 from wvl.labels import LABELS
 from wvl.paths import shipped
+from wvl.tables.splits import folds_of, groups_of
 from wvl.training.compose import Composer
 from wvl.training.pictures import Pictures
 

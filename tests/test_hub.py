@@ -14,12 +14,12 @@ from huggingface_hub import SpaceCard
 from made import card, result_folder
 
 from wvl import InputError
-from wvl.data.hub import locate
-from wvl.data.table import read_table
-from wvl.hub.space import front_matter
 from wvl.media.image import is_picture
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.config import Config
+from wvl.publish.space import front_matter
+from wvl.tables.hub_datasets import locate
+from wvl.tables.table import read_table
 
 
 def test_a_pushed_checkpoint_is_private_has_a_card_and_loads_by_its_id(wvl, hub, tmp_path):

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from wvl.evaluation.baselines import tfidf
-from wvl.evaluation.metrics import Estimate, estimates, natural_task, score
-from wvl.evaluation.reports import Report
 from wvl.labels import LABELS
+from wvl.results.baselines import tfidf
+from wvl.results.metrics import Estimate, estimates, natural_task, score
+from wvl.results.reports import Report
 
 
 def drawn(seed, count=60):

@@ -5,13 +5,13 @@ import pytest
 from made import INSULT, card, result_folder
 
 from wvl import InputError
-from wvl.data.table import read_table
 from wvl.explore.journal import append
 from wvl.explore.library import Run
 from wvl.explore.posts import Posts
-from wvl.review.decisions import Reviews, Step
-from wvl.review.export import labelled_table
-from wvl.review.queue import queue_order
+from wvl.explore.review.decisions import Reviews, Step
+from wvl.explore.review.export import labelled_table
+from wvl.explore.review.queue import queue_order
+from wvl.tables.table import read_table
 
 
 def test_the_queue_takes_the_doubtful_and_the_disputed_by_turns(tmp_path):

@@ -7,11 +7,11 @@ import pytest
 from conftest import ROOT
 from sklearn.metrics import f1_score, roc_auc_score
 
-from wvl.evaluation.runs import read_predictions
 from wvl.explore.library import Library
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.model.checkpoint import Checkpoint
 from wvl.post import CHANNELS
+from wvl.results.runs import read_predictions
 from wvl.views.analysis import Example
 
 
@@ -33,7 +33,7 @@ def test_the_opening_example_is_from_the_shipped_checkpoint_alone():
 
 
 def test_the_shipped_predictions_are_what_the_code_gives_now(library, analyzer):
-    from wvl.data.table import read_table, to_posts
+    from wvl.tables.table import read_table, to_posts
 
     posts = read_table(ROOT / "examples" / "posts.csv").query("video == ''")[::12]
     stored = library.run("examples").table.loc[posts.index, PROBABILITY_COLUMNS].to_numpy()

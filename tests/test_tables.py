@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wvl import InputError
-from wvl.data.splits import splits_of
-from wvl.data.spreadsheet import read_csv, unguarded, write_csv
-from wvl.data.table import Table, parse_label_map, read_table
 from wvl.labels import LABELS
+from wvl.tables.splits import splits_of
+from wvl.tables.spreadsheet import read_csv, unguarded, write_csv
+from wvl.tables.table import Table, parse_label_map, read_table
 
 POSTS = pd.DataFrame(
     {"id": ["007", "8"], "text": ["NA", 'a, "b"; c\nd é'], "label": ["non-toxic", "toxic|neutral"]}

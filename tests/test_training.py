@@ -67,7 +67,7 @@ def test_the_paper_preset_trains_and_goes_through_every_view(wvl, colours, tmp_p
     assert json.loads((tmp_path / "mine/results/metrics.json").read_text())["accuracy"] > 0.8
 
     analyzer = Analyzer.load("mine")
-    config = analyzer.models.config
+    config = analyzer.engine.config
     assert (config.text_width, config.vision_width, config.video_width) == (24, 20, 32)
     card("halo semua").save("words.png")
     post = Post("nomor satu", "words.png", "3.mp4")

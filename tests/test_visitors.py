@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from servers import downloaded, score, serving, start_scoring
 
 from wvl import InputError
-from wvl.data.archive import unpack
+from wvl.tables.archive import unpack
 from wvl.ui import scratch
 
 MARKUP = "<img src=x onerror=alert(1)>${1+1}{{7*7}}"
@@ -29,7 +29,7 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def space(home, analyzer):
     """It has no network, and the models that `analyzer` cached."""
-    analyzer.models.load_all()
+    analyzer.engine.load_all()
     with serving(home, SPACE_ID="someone/demo", **NO_NETWORK) as address:
         yield address
     assert not list(home.glob("temporary/wvl-*"))
@@ -159,8 +159,8 @@ def link_entry():
     ],
 )
 def test_a_zip_is_refused_with_the_reason(tmp_path, monkeypatch, files, reason):
-    monkeypatch.setattr("wvl.data.archive.MAX_ZIP_MEGABYTES", 1)
-    monkeypatch.setattr("wvl.data.archive.MAX_ZIP_FILES", 5)
+    monkeypatch.setattr("wvl.tables.archive.MAX_ZIP_MEGABYTES", 1)
+    monkeypatch.setattr("wvl.tables.archive.MAX_ZIP_FILES", 5)
     with pytest.raises(InputError, match=reason):
         unpack(zipped(tmp_path / "a.zip", files), tmp_path / "in")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.zip", "in"]

@@ -11,7 +11,7 @@ from servers import Handler, score, serving, serving_http
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Spaces run on Linux")
 
 
-class Lender(Handler):
+class AnalyzerSource(Handler):
     """Stands in for the platform's scheduler."""
 
     def do_POST(self):
@@ -25,7 +25,7 @@ class Lender(Handler):
 
 def test_the_app_keeps_zerogpus_rules(visitor, tmp_path):
     (tmp_path / "cgroup").write_text("0::/a\n1:devices:/a\n")
-    with serving_http(Lender) as lender:
+    with serving_http(AnalyzerSource) as lender:
         lender.asked, lender.spent = [], False
         with serving(
             tmp_path,

@@ -9,12 +9,12 @@ import pandas as pd
 import torch
 
 from wvl.errors import InputError, ModelError
+from wvl.inference.engine import Engine
 from wvl.media.reader import Reader
 from wvl.media.reading import Reading
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.features import Features
 from wvl.model.hardware import Hardware
-from wvl.models import Models
 from wvl.post import READ_CHANNELS, Post, batched
 from wvl.predictions import COLUMNS
 from wvl.progress import Progress, silent
@@ -28,9 +28,9 @@ Answer = TypeVar("Answer")
 class Analyzer:
     """Labels and explains posts. Call it from one thread at a time."""
 
-    models: Models
+    engine: Engine
     reader: Reader
-    # Is given a method of `Models` and its arguments, to call elsewhere: the app takes turns so.
+    # Is given a method of `Engine` and its arguments, to call elsewhere: the app takes turns so.
     runner: Callable[..., Any] | None = None
 
     @classmethod
@@ -50,8 +50,8 @@ class Analyzer:
     def on(
         cls, hardware: Hardware, checkpoint: Checkpoint, cache: str | Path | None = None
     ) -> "Analyzer":
-        models = Models(checkpoint, hardware)
-        return cls(models, Reader(models.config.speech_model, Path(cache) if cache else None))
+        engine = Engine(checkpoint, hardware)
+        return cls(engine, Reader(engine.config.speech_model, Path(cache) if cache else None))
 
     def read(self, post: Post, progress: Progress = silent) -> Reading:
         return self.reader.read(post, self._transcribe, progress)
@@ -59,11 +59,11 @@ class Analyzer:
     def analyze(self, post: Post, progress: Progress = silent) -> Result:
         reading = self.read(post, progress)
         progress("Labelling", 0)
-        return self._run(Models.analyze, reading)
+        return self._run(Engine.analyze, reading)
 
     def explain(self, post: Post, label: str | None = None) -> Explanation:
         """Measured effects on `label`, by default the predicted one."""
-        return self._run(Models.explain, self.read(post), label)
+        return self._run(Engine.explain, self.read(post), label)
 
     def caption(
         self, post: Post, show: Callable[[dict[str, str]], None] = silent
@@ -72,7 +72,7 @@ class Analyzer:
         if not (post.image or post.video):
             return {}
         pixels_only = Post(image=post.image, video=post.video, **dict.fromkeys(READ_CHANNELS, ""))
-        return self._run(Models.caption, self.read(pixels_only), show=show)
+        return self._run(Engine.caption, self.read(pixels_only), show=show)
 
     def predict(self, posts: Iterable[Post]) -> pd.DataFrame:
         """One row for each post, in order. One that cannot be read has its reason in `error`."""
@@ -82,12 +82,12 @@ class Analyzer:
 
     def score(self, posts: list[Post], progress: Progress = silent) -> pd.DataFrame:
         """One batch's predictions, with the signals that tell kinds of failure apart."""
-        return self._run(Models.score, *self.read_batch(posts, progress))
+        return self._run(Engine.score, *self.read_batch(posts, progress))
 
     def encode(self, posts: Iterable[Post]) -> Iterator[tuple[list[Features], pd.DataFrame]]:
         """Batch by batch: the encoders' output, and the words read or the reason why none were."""
         for readings, read in map(self.read_batch, batched(posts)):
-            yield self.models.encoders.encode(readings), read
+            yield self.engine.encoders.encode(readings), read
 
     def read_batch(
         self, posts: list[Post], progress: Progress = silent
@@ -100,17 +100,17 @@ class Analyzer:
         return readings, pd.DataFrame(words | {"error": errors}, dtype=str)
 
     def _transcribe(self, voices: list[Any]) -> list[str]:
-        return self._run(Models.transcribe, voices)
+        return self._run(Engine.transcribe, voices)
 
     def _run(
         self,
-        method: Callable[Concatenate[Models, Arguments], Answer],
+        method: Callable[Concatenate[Engine, Arguments], Answer],
         *arguments: Arguments.args,
         **options: Arguments.kwargs,
     ) -> Answer:
         try:
             if self.runner is None:
-                return method(self.models, *arguments, **options)
+                return method(self.engine, *arguments, **options)
             answer: Answer = self.runner(method, *arguments, **options)
             return answer
         except torch.OutOfMemoryError:

@@ -1,8 +1,25 @@
-"""Naming files and inputs by their content."""
+"""Writing a file whole, and naming files and inputs by their content."""
 
 import hashlib
-from collections.abc import Iterable
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """A hidden path to write to, which is renamed to `path` if the block ends without an error.
+
+    It keeps the suffix, from which writers tell the format.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    part = path.with_name(f".part-{secrets.token_hex(4)}{path.suffix}")
+    try:
+        yield part
+        part.replace(path)
+    finally:
+        part.unlink(missing_ok=True)
 
 
 def file_digest(path: Path) -> str:

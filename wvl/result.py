@@ -58,7 +58,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Effect:
-    """What a word, region or moment adds to the label's log-odds. See `wvl.explain`."""
+    """What a word, region or moment adds to the label's log-odds. See `wvl.inference.explain`."""
 
     modality: str
     text: str

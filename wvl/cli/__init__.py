@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from wvl.cli import public, scoring, sharing, training
+from wvl.cli import evaluating, public, scoring, serving, sharing, training
 from wvl.errors import WvlError
 
 cli = typer.Typer(
@@ -15,7 +15,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (scoring, training, sharing, public):
+for module in (serving, scoring, evaluating, training, sharing, public):
     cli.add_typer(module.commands)
 
 

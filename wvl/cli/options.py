@@ -16,9 +16,9 @@ from wvl.paths import home
 
 if TYPE_CHECKING:
     from wvl.analyzer import Analyzer
-    from wvl.data.table import Table
-    from wvl.evaluation.runs import Manifest
     from wvl.evaluation.scoring import Scorer
+    from wvl.results.runs import Manifest
+    from wvl.tables.table import Table
 
 CheckpointName = Annotated[
     str | None, Option(help="A folder or a Hub id. Default: the shipped one.")
@@ -51,8 +51,8 @@ def open_table(
     encoding: str,
     labels: list[str] | None,
 ) -> Table:
-    from wvl.data.hub import locate
-    from wvl.data.table import Table, parse_label_map
+    from wvl.tables.hub_datasets import locate
+    from wvl.tables.table import Table, parse_label_map
 
     table = Table(locate(name), text_column, encoding, parse_label_map(labels or []), label_column)
     len(table)  # so that a fault is found before any model loads
@@ -61,7 +61,7 @@ def open_table(
 
 def claim(out: Path, table: Table) -> None:
     """Make sure that results may be written there."""
-    from wvl.evaluation.runs import check_free
+    from wvl.results.outputs import check_free
 
     check_free(out, table.path, table.digest)
 
@@ -94,11 +94,11 @@ def scoring(analyzer: Analyzer, table: Table, captions: bool = False) -> Iterato
 
 
 def manifest_of(analyzer: Analyzer, table: Table, note: str = "", share: float = 0) -> Manifest:
-    from wvl.evaluation.provenance import Provenance
-    from wvl.evaluation.runs import Manifest
+    from wvl.results.provenance import Provenance
+    from wvl.results.runs import Manifest
 
     name, command = table.path.resolve().name, shlex.join(["wvl", *sys.argv[1:]])
-    provenance = Provenance(analyzer.models.checkpoint.sha256, {name: table.digest}, command)
+    provenance = Provenance(analyzer.engine.checkpoint.sha256, {name: table.digest}, command)
     return Manifest(name, provenance, note, review_share=share)
 
 

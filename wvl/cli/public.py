@@ -40,8 +40,8 @@ def get(
     images: Annotated[bool, Option(help="Also download HarMeme's and INDOMEME's images.")] = True,
 ) -> None:
     """Download the public data sets, for training and for browsing their failures."""
-    from wvl.data import download
-    from wvl.data.sources import OPTIONAL_SOURCES
+    from wvl.corpus import download
+    from wvl.corpus.sources import OPTIONAL_SOURCES
 
     data, known = (
         home() / "data",

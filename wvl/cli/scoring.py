@@ -1,6 +1,5 @@
-"""The commands that label posts."""
+"""The commands that label a table's posts."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -22,52 +21,8 @@ from wvl.cli.options import (
     quoted,
 )
 from wvl.errors import InputError
-from wvl.post import Post
 
 commands = typer.Typer()
-
-
-@commands.command()
-def app(
-    checkpoint: CheckpointName = None,
-    results: Annotated[
-        list[Path] | None, Option(help="A result folder to open. Repeatable.")
-    ] = None,
-    device: Device = None,
-    password: Annotated[
-        str | None, Option(envvar="WVL_PASSWORD", help="Ask every visitor for this.")
-    ] = None,
-) -> None:
-    """Start the app."""
-    from wvl.ui.app import launch
-
-    launch(checkpoint, results or [], device, password)
-
-
-@commands.command()
-def analyze(
-    text: str | None = None,
-    image: Path | None = None,
-    video: Path | None = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-    checkpoint: CheckpointName = None,
-    device: Device = None,
-) -> None:
-    """Label one post."""
-    from wvl.analyzer import Analyzer
-
-    result = Analyzer.load(checkpoint, device).analyze(Post(text, image, video)).to_json()
-    if as_json:
-        print(json.dumps(result))
-        return
-    print(result["label"])
-    for name in ("probabilities", "gate"):
-        print(f"{name}: " + ", ".join(f"{key} {value:.2f}" for key, value in result[name].items()))
-    for line in [
-        *(f"{name}: {words}" for name, words in result["read"].items() if words),
-        *result["notes"],
-    ]:
-        print(line)
 
 
 @commands.command()
@@ -85,45 +40,12 @@ def predict(
     table = options.open_table(name, text_column, label_column, encoding, labels)
     if out.is_dir() or out.resolve() == table.path.resolve():
         raise InputError(f"--out must name a file other than the input table, not {out}.")
-    from wvl.evaluation.evaluate import predict
+    from wvl.evaluation.predict import predict
 
     with options.scoring(options.load_analyzer(checkpoint, device), table) as scorer:
         failed = predict(scorer, table, out)
     if options.is_main():
         print(f"Wrote {len(table):,} rows to {out}. Failed: {failed:,}.")
-
-
-@commands.command()
-def evaluate(
-    name: TableName,
-    out: OutFolder,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = UTF8,
-    labels: LabelMap = None,
-    unlabelled: Annotated[
-        bool, Option("--unlabelled", help="Accept a table with no labels, to browse it.")
-    ] = False,
-    checkpoint: CheckpointName = None,
-    device: Device = None,
-) -> None:
-    """Score a labelled table into a result folder, beside two baselines. It resumes too."""
-    table = options.open_table(name, text_column, label_column, encoding, labels)
-    table.check_labels(needed=not (unlabelled or table.path.is_dir()))
-    options.claim(out, table)
-    from wvl.evaluation.evaluate import evaluate
-    from wvl.evaluation.summary import overview, read_metrics
-
-    analyzer = options.load_analyzer(checkpoint, device)
-    with options.scoring(analyzer, table) as scorer:
-        failed = evaluate(scorer, table, out, options.manifest_of(analyzer, table))
-    if options.is_main():
-        print(
-            overview(read_metrics(out)).to_text()
-            if table.survey.labels
-            else "No labels, so no metrics."
-        )
-        print(f"Failed: {failed:,}. To explore: wvl app --results {quoted(out)}")
 
 
 @commands.command()
@@ -162,12 +84,12 @@ def export(
     balance: Balance = False,
 ) -> None:
     """Write a run's labels as a post table, saying whether a model or a person set each."""
-    from wvl.data.spreadsheet import write_csv
-    from wvl.evaluation.runs import LABELS_FILE
     from wvl.explore.library import Run
     from wvl.explore.posts import Posts
-    from wvl.review.decisions import Reviews
-    from wvl.review.export import labelled_table
+    from wvl.explore.review.decisions import Reviews
+    from wvl.explore.review.export import labelled_table
+    from wvl.results.runs import LABELS_FILE
+    from wvl.tables.spreadsheet import write_csv
 
     own = folder / LABELS_FILE
     if (out := out or own).exists() and out.resolve() != own.resolve():

@@ -21,8 +21,8 @@ def push(
     public: Public = False,
 ) -> None:
     """Upload a checkpoint with a model card. It then loads by its id."""
-    from wvl.hub.model import stage_model
-    from wvl.hub.upload import upload
+    from wvl.publish.model import stage_model
+    from wvl.publish.upload import upload
 
     with TemporaryDirectory() as staged:
         stage_model(folder, repository, Path(staged))
@@ -45,8 +45,8 @@ def deploy(
     dry_run: Annotated[bool, Option("--dry-run", help="List the files, and upload none.")] = False,
 ) -> None:
     """Create or update a Hugging Face Space that runs the app."""
-    from wvl.hub.space import stage_space
-    from wvl.hub.upload import check_request, upload
+    from wvl.publish.space import stage_space
+    from wvl.publish.upload import check_request, upload
 
     check_request(repository, hardware)
     with TemporaryDirectory() as name:

@@ -68,7 +68,7 @@ def train(
 
     table = options.open_table(name, text_column, label_column, encoding, labels)
     table.check_labels()
-    from wvl.evaluation.trained import RESULTS, SPLIT, comparison, train_and_test
+    from wvl.training.command import RESULTS, SPLIT, comparison, train_and_test
     from wvl.training.presets import PLANS
 
     if (out / SPLIT).exists():
@@ -97,8 +97,8 @@ def crossval(
     table = options.open_table(name, text_column, label_column, encoding, labels)
     table.check_labels()
     options.claim(out, table)
-    from wvl.evaluation.crossval import crossval
-    from wvl.evaluation.experiment import EncodedTable
+    from wvl.training.crossval import crossval
+    from wvl.training.experiment import EncodedTable
 
     analyzer = options.load_analyzer(checkpoint, device)
     folds = EncodedTable.of(analyzer, table.read()).folds(out / "work")
@@ -122,8 +122,8 @@ def ablate(
     table = options.open_table(name, text_column, label_column, encoding, labels)
     table.check_labels()
     options.claim(out, table)
-    from wvl.evaluation.ablate import ablate
-    from wvl.evaluation.experiment import EncodedTable
+    from wvl.training.ablate import ablate
+    from wvl.training.experiment import EncodedTable
 
     analyzer = options.load_analyzer(checkpoint, device)
     experiment = EncodedTable.of(analyzer, table.read()).split(out / "work")

@@ -1,0 +1,1 @@
+"""Scoring a table with a classifier, into a run."""

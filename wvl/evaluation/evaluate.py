@@ -1,4 +1,4 @@
-"""`wvl predict` and `wvl evaluate`: from a table to predictions, or to a result folder."""
+"""`wvl evaluate`: from a table to a result folder."""
 
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -7,34 +7,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from wvl.data.importers import Record
-from wvl.data.splits import groups_of
-from wvl.data.spreadsheet import csv_writer
-from wvl.data.table import Table
-from wvl.evaluation import baselines
-from wvl.evaluation.provenance import write_json
-from wvl.evaluation.runs import BESIDE, WORK, Manifest, beside
 from wvl.evaluation.scoring import Scorer
-from wvl.evaluation.summary import summarise, usable, write_metrics
 from wvl.labels import LABELS, PROBABILITY_COLUMNS
 from wvl.post import READ_CHANNELS
 from wvl.predictions import with_inputs
+from wvl.results import baselines
+from wvl.results.provenance import write_json
+from wvl.results.runs import BESIDE, WORK, Manifest, beside
+from wvl.results.summary import summarise, usable, write_metrics
+from wvl.tables.importers import Record
+from wvl.tables.splits import groups_of
+from wvl.tables.spreadsheet import csv_writer
+from wvl.tables.table import Table
 
 TFIDF_POSTS = 10_000  # of a larger table, the baseline is measured on a sample
 Records = Table | Collection[Record]
-
-
-def predict(scorer: Scorer, records: Records, out: Path) -> int:
-    """Returns how many rows failed."""
-    work, failed = out.with_name(f"{out.name}.{WORK}"), 0
-    with ExitStack() as files:
-        if scorer.processes.is_main_process:
-            write = files.enter_context(csv_writer(out))
-        for posts, answers in scorer.batches(records, work):
-            write(with_inputs(answers, posts))
-            failed += int((answers.error != "").sum())
-    scorer.forget(work)
-    return failed
 
 
 def evaluate(scorer: Scorer, records: Records, out: Path, manifest: Manifest) -> int:

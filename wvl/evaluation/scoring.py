@@ -17,13 +17,13 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 
 from wvl.analyzer import Analyzer
-from wvl.data.importers import Record
-from wvl.data.table import to_post
 from wvl.errors import InputError
 from wvl.files import fingerprint
 from wvl.media.reader import CODE
 from wvl.post import BATCH, READ_CHANNELS, Post, batched
 from wvl.progress import silent
+from wvl.tables.importers import Record
+from wvl.tables.table import to_post
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,12 @@ class Scorer:
 
     @property
     def processes(self) -> PartialState:
-        return PartialState(cpu=self.analyzer.models.hardware.device.type != "cuda")
+        return PartialState(cpu=self.analyzer.engine.hardware.device.type != "cuda")
 
     def _answer(self, records: list[Record], work: Path) -> pd.DataFrame:
         posts = list(map(to_post, records))
         files = (_stamp(file) for post in posts for file in (post.image, post.video) if file)
-        inputs = [self.analyzer.models.checkpoint.sha256, CODE, self.captions, records, *files]
+        inputs = [self.analyzer.engine.checkpoint.sha256, CODE, self.captions, records, *files]
         stored = work / f"{fingerprint(inputs)}.parquet"
         with suppress(OSError, ValueError):  # it is absent, or was cut short
             return pd.read_parquet(stored)

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wvl.analyzer import Analyzer
-from wvl.data.archive import unpack
-from wvl.data.table import UTF8, Table, parse_label_map
 from wvl.errors import InputError
 from wvl.evaluation.evaluate import evaluate
-from wvl.evaluation.provenance import Provenance
-from wvl.evaluation.runs import UPLOADED, Manifest
 from wvl.evaluation.scoring import Scorer
 from wvl.files import file_digest
 from wvl.media.limits import MAX_UPLOAD_ROWS
+from wvl.results.provenance import Provenance
+from wvl.results.runs import UPLOADED, Manifest
+from wvl.tables.archive import unpack
+from wvl.tables.table import UTF8, Table, parse_label_map
 
 BATCH = 64  # small, since other visitors' posts wait for the one in hand
 
@@ -50,7 +50,7 @@ def score_upload(
         report(done := done + rows, len(table))
 
     hashes = {upload.name: file_digest(upload)}
-    provenance = Provenance(analyzer.models.checkpoint.sha256, hashes, "upload")
+    provenance = Provenance(analyzer.engine.checkpoint.sha256, hashes, "upload")
     manifest = Manifest(upload.name, provenance, review_share=review_share)
     return len(table), evaluate(
         Scorer(analyzer, advance, review_share > 0, BATCH), table, folder, manifest

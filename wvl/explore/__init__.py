@@ -1,0 +1,1 @@
+"""A run's failures, slices and notes, without a model."""

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from wvl.evaluation.metrics import Estimate, proportion
 from wvl.explore.posts import Posts, Verdicts
 from wvl.explore.query import Query
 from wvl.post import MODALITIES
+from wvl.results.metrics import Estimate, proportion
 
 MIN_SLICE = 10
 KINDS = {

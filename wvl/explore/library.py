@@ -10,8 +10,12 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from wvl.errors import InputError
-from wvl.evaluation.reports import SUFFIX, Report
-from wvl.evaluation.runs import (
+from wvl.explore.posts import Posts
+from wvl.explore.public import PublicData
+from wvl.paths import PACKAGE, home, shipped
+from wvl.predictions import INPUT_COLUMNS, free_name, sources_of
+from wvl.results.reports import SUFFIX, Report
+from wvl.results.runs import (
     NOTES,
     REVIEWS,
     SIGNAL_COLUMNS,
@@ -20,10 +24,6 @@ from wvl.evaluation.runs import (
     read_manifest,
     read_predictions,
 )
-from wvl.explore.posts import Posts
-from wvl.explore.public import PublicData
-from wvl.paths import PACKAGE, home, shipped
-from wvl.predictions import INPUT_COLUMNS, free_name, sources_of
 
 REMEMBERED = 8  # runs, and selections of their posts
 # The study's runs and tables are offered in this order, then the rest by name.
@@ -99,7 +99,7 @@ class Library:
                 run.table  # noqa: B018 (reading it checks it)
             self.posts(added[0])[0].slices  # noqa: B018 (indexed now, so that no click waits)
         self._add(study or shipped("analysis"), "")
-        self._add(PACKAGE / "evaluation" / "paper", "paper")
+        self._add(PACKAGE / "results" / "paper", "paper")
 
     def of_visitor(self, uploads: Iterable[Path], private: Path | None) -> "Library":
         """With their uploads first. Given `private`, all else that they write goes there."""

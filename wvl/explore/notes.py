@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from wvl.evaluation.metrics import proportion
-from wvl.evaluation.reports import Cell, Report
 from wvl.explore.journal import FORMAT_VERSION, check_typed, entries
+from wvl.results.metrics import proportion
+from wvl.results.reports import Cell, Report
 
 
 @dataclass(frozen=True)

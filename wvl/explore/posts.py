@@ -10,11 +10,11 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from wvl.errors import InputError
-from wvl.evaluation.metrics import Scored, Task, natural_task, score
-from wvl.evaluation.runs import SIGNAL_COLUMNS
 from wvl.labels import LABELS, PROBABILITY_COLUMNS
 from wvl.post import CHANNELS, MODALITIES
 from wvl.predictions import COLUMNS, GATE_COLUMNS, INPUT_COLUMNS, MAX_SLICE_VALUES
+from wvl.results.metrics import Scored, Task, natural_task, score
+from wvl.results.runs import SIGNAL_COLUMNS
 
 FREQUENT_WORDS = 300
 LENGTHS = {"1-5 words": 5, "6-15 words": 15, "16-40 words": 40, "over 40 words": np.inf}

@@ -6,9 +6,9 @@ from threading import Lock
 import pandas as pd
 from cachetools import TTLCache
 
-from wvl.data.download import FILES, fetch_text
-from wvl.data.sources import load_source
-from wvl.data.written import load_written
+from wvl.corpus.download import FILES, fetch_text
+from wvl.corpus.sources import load_source
+from wvl.corpus.written import load_written
 from wvl.errors import InputError
 from wvl.post import CHANNELS
 

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from pydantic.dataclasses import dataclass
 
 from wvl.errors import InputError
-from wvl.evaluation.metrics import Task
+from wvl.results.metrics import Task
 
 Share = Annotated[float, Field(ge=0, le=1)]
 

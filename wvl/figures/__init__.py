@@ -1,0 +1,1 @@
+"""Figures to show and to download."""

@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from wvl.evaluation.metrics import Estimate, Scored
-from wvl.evaluation.reports import Report
 from wvl.figures.canvas import figure, to_svg
 from wvl.figures.style import COLOURS
+from wvl.results.metrics import Estimate, Scored
+from wvl.results.reports import Report
 
 POINTS = 200  # of one curve
 _LINES = ["-", "--", ":"]

@@ -11,6 +11,7 @@ import regex
 from anyascii import anyascii
 
 CLEANING_VERSION = 1  # a checkpoint records it: raise it whenever `split_words` changes its output
+KEY_LETTERS = 80  # retweets and reposts differ only in their tails
 STOP = "\n"  # marks a cleaned word as the last of its sentence
 
 _BOXED = r"\u24b6-\u24e9\U0001f130-\U0001f189\U0001f1e6-\U0001f1ff"  # letters filed as symbols
@@ -72,6 +73,11 @@ def split_words(text: str) -> list[Word]:
 def clean(text: str) -> str:
     """The text as the model reads it."""
     return " ".join(word.clean for word in split_words(text))
+
+
+def text_key(text: str) -> str:
+    """What two copies of one post have in common."""
+    return "".join(filter(str.isalnum, clean(text)))[:KEY_LETTERS]
 
 
 def _clean_word(word: str) -> str:

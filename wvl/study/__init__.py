@@ -1,0 +1,1 @@
+"""The experiments that write the shipped study in `analysis/`."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from wvl.errors import InputError
-from wvl.evaluation.reports import SUFFIX, Report
+from wvl.results.reports import SUFFIX, Report
 from wvl.study import captions, crossmodal, example, explanations, quality, reading, retraining
 from wvl.study.context import Study
 

@@ -6,16 +6,16 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from wvl.data.table import read_table, to_posts
 from wvl.errors import WvlError
-from wvl.evaluation.metrics import Estimate
-from wvl.evaluation.reports import Cell, Report
 from wvl.files import file_digest
 from wvl.model.captioner import PROMPTS
 from wvl.model.decoder import caption_words
 from wvl.paths import shipped
 from wvl.post import Post
+from wvl.results.metrics import Estimate
+from wvl.results.reports import Cell, Report
 from wvl.study.context import Study
+from wvl.tables.table import read_table, to_posts
 from wvl.training.store import cached
 
 METRICS = ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "CIDEr"]
@@ -56,7 +56,7 @@ def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[
             return ["".join(study.analyzer.caption(p).values()) for p in tqdm(posts, "captions")]
 
         inputs = [
-            study.analyzer.models.config.captioner,
+            study.analyzer.engine.config.captioner,
             PROMPTS,
             *(file_digest(Path(p.image or p.video or "")) for p in posts),
         ]
@@ -71,7 +71,7 @@ def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[
 
 @torch.no_grad()
 def run(study: Study) -> None:
-    fusion, rows = study.analyzer.models.fusion, list[list[Cell]]()
+    fusion, rows = study.analyzer.engine.fusion, list[list[Cell]]()
     for name, (posts, references, pretrained) in subjects(study).items():
         features = [post for chunk, _ in study.analyzer.encode(posts) for post in chunk]
         auxiliary = fusion.decoder.generate(*fusion(features).visual())
@@ -79,7 +79,7 @@ def run(study: Study) -> None:
             rows.append([name, writer, len(posts), *caption_scores(captions, references)])
     Report(
         "Captions",
-        f"The captioner is {study.analyzer.models.config.captioner}, untuned. The auxiliary "
+        f"The captioner is {study.analyzer.engine.config.captioner}, untuned. The auxiliary "
         "decoder learns only from xflickrco's training photos and the names of emoji, and its "
         "captions are never shown. A photo has five English references written by people; a clip "
         "has one, made from a template. Scores are pycocoevalcap's, METEOR 1.5 included, on "

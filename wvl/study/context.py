@@ -9,12 +9,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from wvl.analyzer import Analyzer
-from wvl.data.corpus import load_corpus
-from wvl.evaluation.provenance import Provenance
+from wvl.corpus.merge import load_corpus
 from wvl.files import file_digest, folder_digest
 from wvl.media.reader import CODE
 from wvl.paths import shipped
 from wvl.post import READ_CHANNELS, Post
+from wvl.results.provenance import Provenance
 from wvl.training.recipe import Material
 from wvl.training.store import cached
 
@@ -32,14 +32,14 @@ class Study:
 
     @cached_property
     def material(self) -> Material:
-        return Material(self.corpus, self.analyzer.models.encoders, self.work)
+        return Material(self.corpus, self.analyzer.engine.encoders, self.work)
 
     @cached_property
     def provenance(self) -> Provenance:
         folders = [folder for folder in sorted(self.data.iterdir()) if folder.is_dir()]
         hashes = {f.name: folder_digest(f) for f in folders if f.name != "probe"}
         hashes["examples"] = folder_digest(shipped("examples"), "*.csv")
-        return Provenance(self.analyzer.models.checkpoint.sha256, hashes, "wvl study")
+        return Provenance(self.analyzer.engine.checkpoint.sha256, hashes, "wvl study")
 
     def test_rows(self, source: str) -> pd.DataFrame:
         """A source's test split, in a fixed random order."""
@@ -54,6 +54,6 @@ class Study:
             return [{c: reading.written(c) for c in READ_CHANNELS} for reading in readings]
 
         files = [Path(f) for post in posts for f in (post.image, post.video) if f]
-        inputs = [self.analyzer.models.config.speech_model, CODE, *map(file_digest, files)]
+        inputs = [self.analyzer.engine.config.speech_model, CODE, *map(file_digest, files)]
         words = cached(self.work / "cache" / name, inputs, read)
         return [replace(post, **found) for post, found in zip(posts, words, strict=True)]

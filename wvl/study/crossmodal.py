@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image
 
-from wvl.evaluation.metrics import bootstrap, share
-from wvl.evaluation.reports import Cell, Report
-from wvl.files import fingerprint
+from wvl.files import atomic_write, fingerprint
 from wvl.labels import LABELS, TOXIC
 from wvl.model.features import Features
 from wvl.post import Post
+from wvl.results.metrics import bootstrap, share
+from wvl.results.reports import Cell, Report
 from wvl.study import scenes
 from wvl.study.context import Study
 from wvl.training.compose import describe
@@ -36,8 +36,8 @@ def media(study: Study) -> tuple[list[str], dict[str, list[Post]]]:
         paths = [folder / f"{number}-{name}" for number in range(len(texts))]
         for path, text in zip(paths, texts, strict=True):
             if not path.exists():
-                write(part := path.with_stem("part"), text)
-                part.replace(path)
+                with atomic_write(path) as part:
+                    write(part, text)
         return paths
 
     def printed(path: Path, text: str) -> None:
@@ -93,7 +93,7 @@ def run(study: Study) -> None:
 
     def labels(features: list[Features]) -> "pd.Series[str]":
         return pd.Series(
-            [LABELS[i] for i in analyzer.models.fusion.score(features)[0].argmax(1).tolist()]
+            [LABELS[i] for i in analyzer.engine.fusion.score(features)[0].argmax(1).tolist()]
         )
 
     encoded = {name: encode(group) for name, group in posts.items()}

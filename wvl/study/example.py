@@ -1,9 +1,9 @@
 """The finished analysis that the page opens on, so that a first look costs no model time."""
 
-from wvl.data.table import read_table, to_posts
-from wvl.evaluation.provenance import write_json
 from wvl.paths import shipped
+from wvl.results.provenance import write_json
 from wvl.study.context import Study
+from wvl.tables.table import read_table, to_posts
 from wvl.views.analysis import EXAMPLE_FILE, Example
 
 

@@ -8,12 +8,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from wvl.analyzer import Analyzer
-from wvl.evaluation.metrics import Floats, bootstrap, share
-from wvl.evaluation.reports import Cell, Report
-from wvl.explain import score_subsets, shapley_values
+from wvl.inference.explain import score_subsets, shapley_values
 from wvl.labels import NON_TOXIC, TOXIC
 from wvl.media.text import Word, split_words
 from wvl.post import MODALITIES, Post
+from wvl.results.metrics import Floats, bootstrap, share
+from wvl.results.reports import Cell, Report
 from wvl.study import scenes
 from wvl.study.context import Study
 from wvl.training.compose import SUBSETS
@@ -112,7 +112,7 @@ def character_f1(marked: Iterable[Word], spans: Iterable[int]) -> float:
 def _attribution(study: Study) -> list[list[Cell]]:
     composer, fusion, rng = (
         study.material.composer("test"),
-        study.analyzer.models.fusion,
+        study.analyzer.engine.fusion,
         random.Random(0),
     )
     rows: list[tuple[bool, bool, bool]] = []

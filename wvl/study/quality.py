@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from wvl.data.sources import load_source
-from wvl.data.splits import groups_of
-from wvl.data.table import read_table, records_of
-from wvl.evaluation import baselines
+from wvl.corpus.sources import load_source
 from wvl.evaluation.evaluate import all_words
-from wvl.evaluation.metrics import METRIC_NAMES, Estimate, Task, estimates, score, share
-from wvl.evaluation.reports import Cell, Report
-from wvl.evaluation.runs import Manifest, read_predictions, write_run
 from wvl.evaluation.scoring import Scorer
-from wvl.evaluation.summary import overview, read_metrics, summarise, write_metrics
 from wvl.explore.library import Library
+from wvl.explore.review.queue import REVIEW_SHARE, queue_order
 from wvl.labels import PROBABILITY_COLUMNS, TOXIC
 from wvl.paths import shipped
 from wvl.predictions import with_inputs
-from wvl.review.queue import REVIEW_SHARE, queue_order
+from wvl.results import baselines
+from wvl.results.metrics import METRIC_NAMES, Estimate, Task, estimates, score, share
+from wvl.results.reports import Cell, Report
+from wvl.results.runs import Manifest, read_predictions, write_run
+from wvl.results.summary import overview, read_metrics, summarise, write_metrics
 from wvl.study.context import Study
+from wvl.tables.splits import groups_of
+from wvl.tables.table import read_table, records_of
 from wvl.training.adapter import filled
 
 OUTSIDE = ["jigsaw-sample", "hatecheck", "multihateclip"]

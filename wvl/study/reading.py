@@ -9,14 +9,14 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from wvl.data.drawing import with_words
-from wvl.evaluation.metrics import share
-from wvl.evaluation.reports import Cell, Report
+from wvl.corpus.drawing import with_words
 from wvl.labels import NON_TOXIC, TOXIC
 from wvl.media.ocr import FRAME_SEARCH_SIDE, Ocr
 from wvl.media.reading import SAMPLE_RATE
 from wvl.media.video import read_audio
 from wvl.post import Post
+from wvl.results.metrics import share
+from wvl.results.reports import Cell, Report
 from wvl.study import scenes
 from wvl.study.context import Study
 

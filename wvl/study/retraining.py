@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from wvl.data.splits import folds_of, groups_of
-from wvl.evaluation.ablate import ablate
-from wvl.evaluation.crossval import crossval
-from wvl.evaluation.experiment import FOLDS, Experiment
-from wvl.evaluation.runs import Manifest
 from wvl.files import fingerprint
 from wvl.model.features import Features
 from wvl.post import MODALITIES
+from wvl.results.runs import Manifest
 from wvl.study.context import Study
 from wvl.study.crossmodal import pair_posts
+from wvl.tables.splits import folds_of, groups_of
+from wvl.training.ablate import ablate
 from wvl.training.compose import Composer, describe
+from wvl.training.crossval import crossval
+from wvl.training.experiment import FOLDS, Experiment
 from wvl.training.recipe import FUSION
 from wvl.training.samples import EPOCH_POSTS
 
@@ -26,7 +26,7 @@ REAL_SOURCES = ["ibrohim2019", "indomeme", "harmeme"]
 def experiment(
     study: Study, composer: Composer, rows: pd.DataFrame, test: list[Features], name: str
 ) -> Experiment:
-    material, checkpoint = study.material, study.analyzer.models.checkpoint
+    material, checkpoint = study.material, study.analyzer.engine.checkpoint
     return Experiment(
         checkpoint.config,
         lambda rng: composer.draw(EPOCH_POSTS, rng),

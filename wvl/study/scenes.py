@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from wvl.data.drawing import backdrop, with_words
+from wvl.corpus.drawing import backdrop, with_words
 from wvl.errors import WvlError
 from wvl.media.reading import SAMPLE_RATE
 

@@ -1,0 +1,1 @@
+"""The two training stages, ablation and cross-validation."""

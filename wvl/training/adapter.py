@@ -11,7 +11,7 @@ import torch
 from sklearn.metrics import f1_score, roc_auc_score
 from torch import Tensor, nn
 
-from wvl.data.written import fill_slots
+from wvl.corpus.written import fill_slots
 from wvl.labels import LABELS, NON_TOXIC, allowed
 from wvl.media.text import clean
 from wvl.model.text import MAX_WINDOWS, TextEncoder, Window, pack, severity

@@ -18,6 +18,7 @@ from accelerate.utils import DistributedDataParallelKwargs, broadcast_object_lis
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from wvl.files import atomic_write
 from wvl.model.checkpoint import Weights, trained_weights
 
 Item = TypeVar("Item")
@@ -91,10 +92,9 @@ def fit(
     def save() -> float:
         if not main:
             return monotonic()
-        folder.mkdir(parents=True, exist_ok=True)
         now = {"weights": weights, "optimizer": optimizer.state_dict()}
-        torch.save(state | now, file.with_suffix(".part"))
-        file.with_suffix(".part").replace(file)
+        with atomic_write(file) as part:
+            torch.save(state | now, part)
         (folder / "history.json").write_text(json.dumps(state["history"], indent=1))
         return monotonic()
 

@@ -14,12 +14,12 @@ from accelerate.utils import set_seed
 
 from wvl.analyzer import Analyzer
 from wvl.files import fingerprint
+from wvl.inference.engine import Engine
 from wvl.labels import LABELS, allowed
 from wvl.media.reading import Script
 from wvl.model.checkpoint import Checkpoint, Weights, load_strictly, trained_weights
 from wvl.model.decoder import build_vocabulary
 from wvl.model.text import MAX_WINDOWS, TextEncoder
-from wvl.models import Models
 from wvl.post import CHANNELS
 from wvl.training.adapter import AdapterTask, Example
 from wvl.training.fusion import Variant, calibrate, train_fusion
@@ -32,10 +32,10 @@ CALIBRATION_POSTS = 100  # with fewer to validate on, a temperature would be cha
 
 def train(start: Analyzer, rows: pd.DataFrame, plan: Plan, work: Path) -> Checkpoint:
     """`rows` are `readable`, with `split` filled, and hold no test post."""
-    before, hardware = start.models.checkpoint, start.models.hardware
+    before, hardware = start.engine.checkpoint, start.engine.hardware
     work = work / fingerprint([before.sha256, plan, rows.to_csv()])
-    adapter = _tune_adapter(start.models, with_words_read(rows), plan.adapter, work / "adapter")
-    tuned = replace(start, models=Models(replace(before, adapter=adapter), hardware))
+    adapter = _tune_adapter(start.engine, with_words_read(rows), plan.adapter, work / "adapter")
+    tuned = replace(start, engine=Engine(replace(before, adapter=adapter), hardware))
     train, val = (encoded(tuned, rows[rows.split == split]) for split in ("train", "val"))
 
     config, fusion = before.config, before.fusion
@@ -60,12 +60,12 @@ def train(start: Analyzer, rows: pd.DataFrame, plan: Plan, work: Path) -> Checkp
     return Checkpoint(config, adapter, fusion)
 
 
-def _tune_adapter(models: Models, rows: pd.DataFrame, schedule: Schedule, work: Path) -> Weights:
+def _tune_adapter(engine: Engine, rows: pd.DataFrame, schedule: Schedule, work: Path) -> Weights:
     """A post is as bad as the worst window of any of its words."""
     set_seed(schedule.seed)
-    encoder = TextEncoder(models.config, models.hardware.dtype)
-    if models.checkpoint.adapter:
-        load_strictly(encoder, trained_weights(encoder), models.checkpoint.adapter)
+    encoder = TextEncoder(engine.config, engine.hardware.dtype)
+    if engine.checkpoint.adapter:
+        load_strictly(encoder, trained_weights(encoder), engine.checkpoint.adapter)
     task = AdapterTask(encoder)
 
     def examples(posts: pd.DataFrame) -> list[Example]:

@@ -21,8 +21,8 @@ from torch import Tensor
 from tqdm import tqdm
 from transformers import AutoTokenizer, SiglipTextModel
 
-from wvl.data.drawing import backdrop, with_emoji, with_words
-from wvl.encoding import Encoders
+from wvl.corpus.drawing import backdrop, with_emoji, with_words
+from wvl.inference.encoding import Encoders
 from wvl.media.image import Pixels, shrink, thumbnail
 from wvl.media.reading import PICTURE_SIDE
 from wvl.model.config import Config

@@ -11,10 +11,10 @@ import pandas as pd
 from accelerate.utils import set_seed
 from tqdm import tqdm
 
-from wvl.data.corpus import load_corpus
-from wvl.data.sources import TRAINING_SOURCES
-from wvl.encoding import Encoders
+from wvl.corpus.merge import load_corpus
+from wvl.corpus.sources import TRAINING_SOURCES
 from wvl.files import fingerprint
+from wvl.inference.encoding import Encoders
 from wvl.labels import LABELS
 from wvl.media.reading import Script
 from wvl.model.checkpoint import Checkpoint, Weights, trained_weights

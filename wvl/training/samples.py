@@ -7,10 +7,10 @@ import pandas as pd
 from tqdm import tqdm
 
 from wvl.analyzer import Analyzer
-from wvl.data.table import to_posts
 from wvl.errors import InputError
 from wvl.model.features import Features
 from wvl.post import READ_CHANNELS, batched
+from wvl.tables.table import to_posts
 from wvl.training.compose import Sample
 from wvl.training.fusion import Draw, Variant
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 
-from wvl.files import fingerprint
+from wvl.files import atomic_write, fingerprint
 
 Stored = TypeVar("Stored")
 
@@ -15,8 +15,7 @@ def cached(stem: Path, inputs: Iterable[object], compute: Callable[[], Stored]) 
     """`compute()`, or what it gave before for these inputs: tensors in lists, tuples or dicts."""
     file = stem.with_name(f"{stem.name}-{fingerprint(inputs)}.pt")
     if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        torch.save(compute(), file.with_suffix(".part"))
-        file.with_suffix(".part").replace(file)
+        with atomic_write(file) as part:
+            torch.save(compute(), part)
     stored: Stored = torch.load(file, weights_only=True)
     return stored

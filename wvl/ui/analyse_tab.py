@@ -19,7 +19,7 @@ from wvl.post import READ_CHANNELS, Post
 from wvl.progress import Progress
 from wvl.ui.panel import INSTANT, MODEL, RawVideo, image_input, panel, streamed, toast
 from wvl.ui.what_if import WhatIf
-from wvl.ui.worker import Lender
+from wvl.ui.worker import AnalyzerSource
 from wvl.views import analysis as views
 from wvl.views.analysis import Example
 from wvl.views.html import CHANNEL_NAMES, message
@@ -66,7 +66,7 @@ class Showing:
 
 
 class AnalyseTab:
-    def __init__(self, worker: Lender, example: Example | None) -> None:
+    def __init__(self, worker: AnalyzerSource, example: Example | None) -> None:
         self.worker = worker
         self.showing = gr.State(Showing())
         with gr.Row():
@@ -184,7 +184,7 @@ class AnalyseTab:
         }
 
     def _fill_example(self, key: str) -> Updates:
-        from wvl.data.table import Table, to_post
+        from wvl.tables.table import Table, to_post
 
         rows = Table(shipped("examples") / "posts.csv")
         return self.fill(next(to_post(row) for row in rows if row["id"] == key))
@@ -227,7 +227,7 @@ class AnalyseTab:
             self._reset(views.verdict(result))
             | self.what_if.fill(result.read)
             | {
-                self.reading: views.words_and_captions(result.read, None, analyzer.models.config),
+                self.reading: views.words_and_captions(result.read, None, analyzer.engine.config),
                 self.effects: message("Measuring the effects…"),
                 self.bench: gr.Column(visible=True),
             }
@@ -251,7 +251,7 @@ class AnalyseTab:
             assert post
             analyzer = self.worker.analyzer()
             view = partial(
-                views.words_and_captions, analyzer.read(post), config=analyzer.models.config
+                views.words_and_captions, analyzer.read(post), config=analyzer.engine.config
             )
             waiting = showing.watched(lambda step, _: show(view(None, status=step)))
 
@@ -274,7 +274,7 @@ class AnalyseTab:
             return gr.File(visible=False)
         try:
             a = self.worker.analyzer()
-            parts = a.analyze(post), a.explain(post), a.caption(post), a.models.config
+            parts = a.analyze(post), a.explain(post), a.caption(post), a.engine.config
         except WvlError as error:
             raise toast(error) from error
         with TemporaryDirectory() as folder:

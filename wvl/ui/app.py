@@ -27,7 +27,7 @@ from wvl.ui.explorer_tabs import ExplorerTabs
 from wvl.ui.panel import BROWSE, INSTANT, MODEL, RawFile, panel, toast
 from wvl.ui.scratch import Scratch
 from wvl.ui.visitors import Visit, Visitors, remove_unfinished_uploads
-from wvl.ui.worker import Lender, Worker
+from wvl.ui.worker import AnalyzerSource, Worker
 from wvl.views.analysis import Example
 from wvl.views.html import render, static, stylesheet
 
@@ -37,7 +37,9 @@ if TYPE_CHECKING:
 FIRST_PAGE_SECONDS = 1.5  # loading waits this long for a page that is being opened, not to slow it
 
 
-def build(worker: Lender, visitors: Visitors, scratch: Scratch, checkpoint: Path) -> gr.Blocks:
+def build(
+    worker: AnalyzerSource, visitors: Visitors, scratch: Scratch, checkpoint: Path
+) -> gr.Blocks:
     with gr.Blocks(title="WVisionBERT-VL", analytics_enabled=False) as app:
         visit = gr.State(Visit())
         panel("header", render("header", config=read_config(checkpoint)))
@@ -67,7 +69,7 @@ def launch(
         not in ("127.0.0.1", "localhost", "[::1]")
         or os.environ.get("GRADIO_SHARE", "").lower() == "true"
     )
-    worker: Lender
+    worker: AnalyzerSource
     if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
         from wvl.ui.zerogpu import ZeroGpuWorker
 
@@ -156,7 +158,7 @@ def _link_tabs(
     analyse.analyse_on(opened.change)
 
 
-def _add_endpoint(worker: Lender, scratch: Scratch) -> None:
+def _add_endpoint(worker: AnalyzerSource, scratch: Scratch) -> None:
     def analyze(
         text: str | None = None, image: str | None = None, video: str | None = None
     ) -> dict[str, Any]:

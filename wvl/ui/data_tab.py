@@ -11,18 +11,20 @@ import gradio as gr
 
 from wvl.errors import Cancelled, InputError, WvlError
 from wvl.explore.query import Query
+from wvl.explore.review.queue import REVIEW_SHARE
 from wvl.media.limits import MAX_MEGABYTES
-from wvl.review.queue import REVIEW_SHARE
 from wvl.ui.panel import BROWSE, INSTANT, RawFile, panel, streamed, toast
 from wvl.ui.visitors import Visit, Visitors
-from wvl.ui.worker import Lender
+from wvl.ui.worker import AnalyzerSource
 from wvl.views.html import message, render
 
 Updates = dict[Any, Any]
 
 
 class DataTab:
-    def __init__(self, worker: Lender, visitors: Visitors, visit: gr.State, tab: gr.Tab) -> None:
+    def __init__(
+        self, worker: AnalyzerSource, visitors: Visitors, visit: gr.State, tab: gr.Tab
+    ) -> None:
         self.worker, self.visitors = worker, visitors
         with gr.Row():
             with gr.Column(scale=5, min_width=320):

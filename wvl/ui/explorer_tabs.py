@@ -12,11 +12,11 @@ from urllib.parse import quote
 import gradio as gr
 from pydantic import ValidationError
 
-from wvl.data.spreadsheet import write_csv
 from wvl.errors import InputError
 from wvl.explore.query import Query
+from wvl.explore.review.decisions import Step
 from wvl.post import Post
-from wvl.review.decisions import Step
+from wvl.tables.spreadsheet import write_csv
 from wvl.ui.panel import BROWSE, panel, toast
 from wvl.ui.visitors import Visit, Visitors
 from wvl.views.html import message, render

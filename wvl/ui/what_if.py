@@ -8,13 +8,13 @@ from wvl.errors import WvlError
 from wvl.media.reading import Reading
 from wvl.post import CHANNELS, MODALITIES, edited
 from wvl.ui.panel import MODEL, image_input, panel
-from wvl.ui.worker import Lender
+from wvl.ui.worker import AnalyzerSource
 from wvl.views import analysis as views
 from wvl.views.html import CHANNEL_NAMES, message
 
 
 class WhatIf:
-    def __init__(self, worker: Lender, showing: gr.State) -> None:
+    def __init__(self, worker: AnalyzerSource, showing: gr.State) -> None:
         self.worker = worker
         with gr.Accordion("What if", elem_id="what-if"):
             gr.Markdown(

@@ -31,7 +31,7 @@ URGENT, LATER = 0, 1
 URGENT_METHODS = ("analyze", "explain")
 
 
-class Lender(Protocol):
+class AnalyzerSource(Protocol):
     """What the tabs need of a worker."""
 
     def start(self) -> None: ...
@@ -60,7 +60,7 @@ class Worker:
         def run(method: Callable[..., Answer], *arguments: Any, **options: Any) -> Answer:
             rank = URGENT if method.__name__ in URGENT_METHODS else LATER
             return self._await(
-                rank, partial(method, loaded.models, *arguments, **options), progress, ""
+                rank, partial(method, loaded.engine, *arguments, **options), progress, ""
             )
 
         return replace(loaded, runner=run)
@@ -71,8 +71,8 @@ class Worker:
             from wvl.media.decoders import start_early
 
             loaded = Analyzer.load(self._checkpoint, self._device)
-            loaded.models.between_words = self._serve_urgent
-            loaded.models.encoders.text  # noqa: B018 (it loads)
+            loaded.engine.between_words = self._serve_urgent
+            loaded.engine.encoders.text  # noqa: B018 (it loads)
             start_early()
             self._loaded = loaded
         return self._loaded

@@ -18,10 +18,10 @@ from wvl.progress import Progress, silent
 
 if TYPE_CHECKING:
     from wvl.analyzer import Analyzer
-    from wvl.models import Models
+    from wvl.inference.engine import Engine
 
 SECONDS = 15  # asked for each call, and checked against the visitor's quota
-_models: list[Models] = []  # what the forked process inherits
+_models: list[Engine] = []  # what the forked process inherits
 
 
 @spaces.GPU(duration=SECONDS)  # type: ignore[untyped-decorator]
@@ -68,8 +68,8 @@ class ZeroGpuWorker:
         self._loaded: Analyzer | ModelError
         try:
             self._loaded = replace(Analyzer.on(hardware, Checkpoint.load(checkpoint)), runner=_run)
-            self._loaded.models.load_all()
-            _models[:] = [self._loaded.models]
+            self._loaded.engine.load_all()
+            _models[:] = [self._loaded.engine]
         except ModelError as error:  # the other tabs still work
             self._loaded = error
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from wvl.evaluation.provenance import FORMAT_VERSION, Provenance, read_json
 from wvl.figures.style import picture_url
 from wvl.media.reading import Reading
 from wvl.model.config import Config
 from wvl.paths import shipped
 from wvl.result import Explanation, Result
+from wvl.results.provenance import FORMAT_VERSION, Provenance, read_json
 from wvl.views.html import render, static, stylesheet
 
 CONTEXT_CHARACTERS = 160  # shown around the explained part of a long text

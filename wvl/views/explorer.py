@@ -8,11 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from wvl.data.splits import groups_of
-from wvl.data.spreadsheet import to_csv
 from wvl.errors import InputError
-from wvl.evaluation.metrics import METRIC_NAMES, Estimate, estimates
-from wvl.evaluation.reports import Cell, Report
 from wvl.explore import failures
 from wvl.explore.journal import append
 from wvl.explore.library import Library
@@ -24,6 +20,10 @@ from wvl.figures.posts import posts_figure
 from wvl.figures.style import picture_url
 from wvl.media import previews
 from wvl.post import CHANNELS, READ_CHANNELS, Post
+from wvl.results.metrics import METRIC_NAMES, Estimate, estimates
+from wvl.results.reports import Cell, Report
+from wvl.tables.splits import groups_of
+from wvl.tables.spreadsheet import to_csv
 from wvl.views.html import render
 
 PAGE = 12

@@ -5,11 +5,11 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from wvl.evaluation.reports import show
 from wvl.figures.style import COLOURS, data_url, picture_url
 from wvl.labels import MEANINGS
 from wvl.media.reading import clock
 from wvl.post import CHANNELS
+from wvl.results.reports import show
 
 HERE = Path(__file__).parent
 CHANNEL_NAMES = {

@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from wvl.errors import InputError
-from wvl.evaluation.runs import UPLOADED
 from wvl.explore.journal import append, check_typed
 from wvl.explore.library import Run
 from wvl.explore.posts import Posts
 from wvl.explore.query import Query
-from wvl.review.decisions import Reviews, Step
-from wvl.review.export import labelled_table
-from wvl.review.queue import confidence, queue_order
+from wvl.explore.review.decisions import Reviews, Step
+from wvl.explore.review.export import labelled_table
+from wvl.explore.review.queue import confidence, queue_order
+from wvl.results.runs import UPLOADED
 from wvl.views.explorer import Explorer
 from wvl.views.html import render
 

@@ -1,0 +1,1 @@
+"""Uploading a checkpoint or a Space to the Hugging Face Hub."""

@@ -1,0 +1,1 @@
+"""Result folders, metrics and comparisons, without torch."""

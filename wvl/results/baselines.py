@@ -1,0 +1,60 @@
+"""What a model has to beat: the commonest class, and character TF-IDF."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold
+
+from wvl.labels import FLAGGED, LABELS, NEUTRAL, NON_TOXIC, NOT_TOXIC, TOXIC, allowed
+from wvl.media.text import clean
+from wvl.results.metrics import Floats
+
+FOLDS = 5
+MIN_POSTS = 20
+MAX_POSTS = 20_000  # to fit on, in one fold
+
+
+def majority(labels: "pd.Series[str]") -> Floats:
+    """Always the class that these labels allow most often."""
+    counts = sum(count * np.array(allowed(str(x))) for x, count in labels.value_counts().items())
+    return np.tile(np.eye(len(LABELS))[np.argmax(counts)], (len(labels), 1))
+
+
+def tfidf(texts: Sequence[str], labels: Sequence[str], unseen: Sequence[str]) -> Floats:
+    """Probabilities for `unseen`, from character 2-5-grams and logistic regression.
+
+    It asks "flagged or clean?" and then "toxic or neutral?", so that set labels teach it too.
+    """
+    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    seen = vectorizer.fit_transform([clean(text) + " ." for text in texts])
+    new = vectorizer.transform([clean(text) + " ." for text in unseen])
+
+    def chance(yes: list[str], no: list[str]) -> Floats:
+        rows = np.isin(labels, yes + no)
+        answers = np.isin(labels, yes)[rows]
+        if len(set(answers)) < 2:
+            return np.full(len(unseen), float(answers.all()))
+        model = LogisticRegression(C=10, solver="liblinear", dual=True, random_state=0)
+        return np.asarray(model.fit(seen[rows], answers).predict_proba(new)[:, 1])
+
+    flagged = chance([TOXIC, NEUTRAL, FLAGGED], [NON_TOXIC, NOT_TOXIC])
+    toxic = chance([TOXIC], [NEUTRAL])
+    return np.stack([flagged * toxic, flagged * (1 - toxic), 1 - flagged], 1)
+
+
+def tfidf_out_of_fold(
+    words: "pd.Series[str]", labels: "pd.Series[str]", groups: "pd.Series"
+) -> Floats | None:
+    """Each post's probabilities from a model of the other posts; None if they are too few."""
+    if len(words) < MIN_POSTS or groups.nunique() < FOLDS:
+        return None
+    probabilities = np.zeros((len(words), len(LABELS)))
+    for seen, unseen in GroupKFold(FOLDS, shuffle=True, random_state=0).split(words, groups=groups):
+        seen = np.random.default_rng(0).permutation(seen)[:MAX_POSTS]
+        probabilities[unseen] = tfidf(
+            list(words.iloc[seen]), list(labels.iloc[seen]), list(words.iloc[unseen])
+        )
+    return probabilities

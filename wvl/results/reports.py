@@ -1,0 +1,78 @@
+"""A finished table of figures: one format for the app, the docs and every download."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from wvl.results.metrics import Estimate
+from wvl.results.provenance import FORMAT_VERSION, Provenance, read_json, write_json
+from wvl.tables.spreadsheet import to_csv
+
+SUFFIX = ".table.json"
+Cell = Estimate | int | str
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    note: str  # how to read it, and on what data
+    columns: list[str]
+    rows: list[list[Cell]]
+    provenance: Provenance | None = None  # None for figures that are not ours
+    kind: Literal["ours", "ablation", "paper"] = "ours"
+    # For each row, the posts behind it: `run` is a folder beside this file, the rest are filters.
+    links: list[dict[str, str]] = field(default_factory=list)
+    format_version: int = FORMAT_VERSION
+
+    def save(self, folder: Path, name: str) -> None:
+        write_json(folder / f"{name}{SUFFIX}", self)
+
+    @classmethod
+    def load(cls, path: Path) -> "Report":
+        return read_json(path, cls)
+
+    def as_text(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            [[show(cell) for cell in row] for row in self.rows], columns=self.columns
+        )
+
+    def to_text(self) -> str:
+        return f"{self.title}\n{self.as_text().to_string(index=False)}\n"
+
+    def to_csv(self) -> str:
+        """Numbers stay numbers: an interval or a spread gets columns of its own."""
+        records = []
+        for row in self.rows:
+            record: dict[str, object] = {}
+            for name, cell in zip(self.columns, row, strict=True):
+                record[name] = cell.value if isinstance(cell, Estimate) else cell
+                for part in ("low", "high", "sd") if isinstance(cell, Estimate) else ():
+                    if getattr(cell, part) is not None:
+                        record[f"{name} {part}"] = getattr(cell, part)
+            records.append(record)
+        return to_csv(pd.DataFrame(records))
+
+    def to_latex(self) -> str:
+        table = (
+            self.as_text().style.hide().format(escape="latex").format_index(escape="latex", axis=1)
+        )
+        return str(table.to_latex(hrules=True)).replace("±", r"$\pm$")
+
+    def to_markdown(self) -> str:
+        lines = [self.columns, ["---"] * len(self.columns), *self.as_text().to_numpy().tolist()]
+        return "\n".join(
+            "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines
+        )
+
+
+def show(cell: Cell) -> str:
+    if not isinstance(cell, Estimate):
+        return f"{cell:,}" if isinstance(cell, int) else cell
+    if cell.value is None:
+        return "undefined"
+    if cell.sd is not None:
+        return f"{cell.value:.3f} ± {cell.sd:.3f}"
+    interval = "" if cell.low is None else f" [{cell.low:.3f}, {cell.high:.3f}]"
+    return f"{cell.value:.3f}{interval}"
