@@ -9,6 +9,10 @@ class InputError(WvlError, ValueError):
     """A post, file or table that cannot be read."""
 
 
+class OptionError(InputError):
+    """A table that can be read once an option is given or corrected. The message names it."""
+
+
 class ModelError(WvlError):
     """A checkpoint or a pretrained model that cannot be loaded."""
 

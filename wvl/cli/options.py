@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from wvl.paths import home
+from wvl.tables.options import FIELDS, TableOptions
 
 if TYPE_CHECKING:
     from wvl.analyzer import Analyzer
@@ -42,6 +45,45 @@ Balance = Annotated[
 ]
 UTF8 = "utf-8-sig"
 WORK = Path("runs")
+
+
+def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command one flag for each table option, in place of its `table_options`."""
+    signature = inspect.signature(command)
+    parameters = [one for one in signature.parameters.values() if one.name != "table_options"]
+    for field in FIELDS.values():
+        kind = list[str] if field.repeatable else str
+        option = Option(
+            field.flag, help=field.help, metavar=field.metavar, rich_help_panel="Reading the table"
+        )
+        parameters.append(
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[kind | None, option],
+            )
+        )
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in FIELDS}
+        command(**arguments, table_options=TableOptions.parse(given, "command"))
+
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run
+
+
+def read_table(name: str, table_options: TableOptions) -> Table:
+    """Opens the table before any model loads, and says how it was read."""
+    from wvl.tables import opening
+
+    table = opening.open_table(name, table_options)
+    if is_main():
+        for note in table.notes:
+            print(note)
+    return table
 
 
 def open_table(

@@ -8,36 +8,30 @@ from typer import Argument, Option
 
 from wvl.cli import options
 from wvl.cli.options import (
-    UTF8,
     Balance,
     CheckpointName,
     Device,
-    Encoding,
-    LabelColumn,
-    LabelMap,
     OutFolder,
     TableName,
-    TextColumn,
     quoted,
 )
 from wvl.errors import InputError
+from wvl.tables.options import TableOptions
 
 commands = typer.Typer()
 
 
 @commands.command()
+@options.with_table_options
 def predict(
+    table_options: TableOptions,
     name: TableName,
     out: Annotated[Path, Option(help="The CSV file to write.")],
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = UTF8,
-    labels: LabelMap = None,
     checkpoint: CheckpointName = None,
     device: Device = None,
 ) -> None:
     """Label every post of a table. If it is stopped, the same command resumes."""
-    table = options.open_table(name, text_column, label_column, encoding, labels)
+    table = options.read_table(name, table_options)
     if out.is_dir() or out.resolve() == table.path.resolve():
         raise InputError(f"--out must name a file other than the input table, not {out}.")
     from wvl.evaluation.predict import predict
@@ -49,21 +43,19 @@ def predict(
 
 
 @commands.command()
+@options.with_table_options
 def label(
+    table_options: TableOptions,
     name: TableName,
     out: OutFolder,
     share: Annotated[float, Option(min=0, max=1, help="Of the posts, to queue for review.")] = 0.3,
     captions: Annotated[bool, Option(help="Draft a caption for each image and clip.")] = True,
     balance: Balance = False,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = UTF8,
-    labels: LabelMap = None,
     checkpoint: CheckpointName = None,
     device: Device = None,
 ) -> None:
     """Propose labels and captions, and queue the most doubtful posts for a person to review."""
-    table = options.open_table(name, text_column, label_column, encoding, labels)
+    table = options.read_table(name, table_options)
     table.check_labels(needed=False)
     options.claim(out, table)
     from wvl.evaluation.evaluate import evaluate

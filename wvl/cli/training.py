@@ -9,28 +9,26 @@ from typer import Argument, Option
 from wvl.cli import options
 from wvl.cli.options import (
     TABLE_HELP,
-    UTF8,
     WORK,
     CheckpointName,
     DataFolder,
     Device,
-    Encoding,
-    LabelColumn,
-    LabelMap,
     OutFolder,
     TableName,
-    TextColumn,
     Work,
     quoted,
 )
 from wvl.errors import InputError
 from wvl.paths import home
+from wvl.tables.options import TableOptions
 
 commands = typer.Typer()
 
 
 @commands.command()
+@options.with_table_options
 def train(
+    table_options: TableOptions,
     out: Annotated[Path, Option(help="The new checkpoint's folder.")],
     name: Annotated[str | None, Argument(metavar="[TABLE]", help=TABLE_HELP)] = None,
     checkpoint: CheckpointName = None,
@@ -42,10 +40,6 @@ def train(
     batch: Annotated[int | None, Option(min=1, help="Posts a step, in each process.")] = None,
     rate: Annotated[float | None, Option(min=0, help="The peak learning rate.")] = None,
     seed: Annotated[int | None, Option(min=0, max=1000)] = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = UTF8,
-    labels: LabelMap = None,
     device: Device = None,
     data: DataFolder = None,
     work: Work = WORK,
@@ -66,7 +60,7 @@ def train(
         print(f"Saved. To try it: wvl app --checkpoint {quoted(out)}")
         return
 
-    table = options.open_table(name, text_column, label_column, encoding, labels)
+    table = options.read_table(name, table_options)
     table.check_labels()
     from wvl.training.command import RESULTS, SPLIT, comparison, train_and_test
     from wvl.training.presets import PLANS
@@ -83,18 +77,16 @@ def train(
 
 
 @commands.command()
+@options.with_table_options
 def crossval(
+    table_options: TableOptions,
     name: TableName,
     out: OutFolder,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = UTF8,
-    labels: LabelMap = None,
     checkpoint: CheckpointName = None,
     device: Device = None,
 ) -> None:
     """Five folds of a labelled table, each with a fusion trained on the other four."""
-    table = options.open_table(name, text_column, label_column, encoding, labels)
+    table = options.read_table(name, table_options)
     table.check_labels()
     options.claim(out, table)
     from wvl.training.crossval import crossval
@@ -107,19 +99,17 @@ def crossval(
 
 
 @commands.command()
+@options.with_table_options
 def ablate(
+    table_options: TableOptions,
     name: TableName,
     out: OutFolder,
     seeds: Annotated[int, Option(min=1, help="Training runs for each variant.")] = 3,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = UTF8,
-    labels: LabelMap = None,
     checkpoint: CheckpointName = None,
     device: Device = None,
 ) -> None:
     """Retrain the fusion on a labelled table without each modality and each of its parts."""
-    table = options.open_table(name, text_column, label_column, encoding, labels)
+    table = options.read_table(name, table_options)
     table.check_labels()
     options.claim(out, table)
     from wvl.training.ablate import ablate

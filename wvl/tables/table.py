@@ -17,6 +17,7 @@ from wvl.post import CHANNELS, Post
 from wvl.predictions import free_name
 from wvl.tables.grid import HEADER_SEARCH_ROWS, Unreadable, rows_of
 from wvl.tables.importers import Importer, Record, importer_for
+from wvl.tables.options import TableOptions
 
 CONTENT = ["image", "video", *CHANNELS]
 KNOWN = ["id", *CONTENT, "label", "split", "group", "source", "image_caption", "video_caption"]
@@ -44,6 +45,31 @@ class Table:
     label_map: Mapping[str, str] = field(default_factory=dict)
     label_column: str | None = None
     inside: Path | None = None  # for an upload: the folder outside of which no file is read
+    options: TableOptions = field(default_factory=TableOptions)
+    title: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.title or self.path.resolve().name
+
+    @property
+    def is_folder(self) -> bool:
+        return self.path.is_dir()
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences that say how the table was read."""
+        chosen = {"text": self.text_column, "label": self.label_column}
+        used = [f"{ours} = {theirs}" for ours, theirs in chosen.items() if theirs]
+        return [f"Columns used: {', '.join(used)}."] if used else []
+
+    @property
+    def label_names(self) -> dict[str, list[str]]:
+        """Each of our labels that the table has, and what the table calls it."""
+        return {
+            ours: [name for name, to in self.label_map.items() if parse_label(to) == ours] or [ours]
+            for ours in self.survey.labels
+        }
 
     def __iter__(self) -> Iterator[Record]:
         try:
@@ -164,7 +190,12 @@ class Table:
 
     def _named(self, typed: list[str], imported: dict[str, str]) -> list[str]:
         """A column whose name is needed for another is one more slice, `input_<name>`."""
-        chosen = {"text": self.text_column, "label": self.label_column}
+        chosen = {
+            "text": self.text_column,
+            "label": self.label_column,
+            "image": self.options.image_column,
+            "video": self.options.video_column,
+        }
         asked = {_key(theirs): ours for ours, theirs in chosen.items() if theirs}
         if self.label_column and _key(self.label_column) not in map(_key, typed):
             raise InputError(f"{self.path.name} has no column named {self.label_column}.")
@@ -185,6 +216,8 @@ class Table:
         if re.match(r"\w\w+://", cell) or "\0" in cell:
             return "", f"{cell[:200]!r} is not a file. Download it, and give its path."
         folder = self.path if self.path.is_dir() else self.path.parent
+        if self.options.media:
+            folder = (self.inside or Path()) / self.options.media
         path = folder.absolute() / cell.replace("\\", "/")
         if self.inside and not (
             not PureWindowsPath(cell).anchor
