@@ -1,6 +1,6 @@
 """A post of a run, on its way from a list to the Analyse tab."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wvl.post import Post
 
@@ -14,3 +14,4 @@ class Listed:
     predicted: str  # the run's label
     probability: float  # of that label
     differences: tuple[str, ...] = ()  # sentences on how `post` differs from what was scored
+    words: dict[str, str] = field(default_factory=dict)  # by channel, as the run read them
