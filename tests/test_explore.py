@@ -120,7 +120,7 @@ def test_notes_survive_a_write_that_was_cut_short(tmp_path):
         ("predictions.csv", "p0,toxic", "p0,rude", "predictions.csv: predicted"),
         ("posts.csv", "p0,p0", "zz,p0", "posts.csv: id"),
         ("run.json", '"title"', '"name"', "run.json: title"),
-        ("run.json", '"format_version": 1', '"format_version": 2', "run.json: format_version"),
+        ("run.json", '"format_version": 2', '"format_version": 9', "run.json: format_version"),
     ],
 )
 def test_a_malformed_folder_names_the_file_and_the_field(tmp_path, file, old, new, named):

@@ -13,7 +13,7 @@ from wvl.post import READ_CHANNELS
 from wvl.predictions import with_inputs
 from wvl.results import baselines
 from wvl.results.provenance import write_json
-from wvl.results.runs import BESIDE, WORK, Manifest, beside
+from wvl.results.runs import WORK, Manifest, beside, identified
 from wvl.results.summary import summarise, usable, write_metrics
 from wvl.tables.importers import Record
 from wvl.tables.splits import groups_of
@@ -32,12 +32,12 @@ def evaluate(scorer: Scorer, records: Records, out: Path, manifest: Manifest) ->
     rng, main = np.random.default_rng(0), scorer.processes.is_main_process
     kept = []  # what the metrics need, which is little
     with ExitStack() as files:
-        names = ["predictions", *BESIDE] if main else []
+        names = ["predictions", "posts", "signals"] if main else []
         write = {name: files.enter_context(csv_writer(out / f"{name}.csv")) for name in names}
         for posts, answers in scorer.batches(records, out / WORK):
             predictions = with_inputs(answers, posts)
             write["predictions"](predictions)
-            write["posts"](beside("posts", posts, posts.id))
+            write["posts"](beside("posts", identified(posts, answers, out), posts.id))
             write["signals"](beside("signals", answers, posts.id))
             sampled = rng.random(len(posts)) * len(records) < TFIDF_POSTS
             needed = predictions.filter([*PROBABILITY_COLUMNS, "error", "label", "group", "source"])

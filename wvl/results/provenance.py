@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from wvl.errors import InputError
 from wvl.files import atomic_write
 
-FORMAT_VERSION = 1  # of result folders: run.json, the tables beside it, and *.table.json
+FORMAT_VERSION = 2  # of result folders: run.json, the tables beside it, and *.table.json
 Record = TypeVar("Record")
 
 
@@ -36,9 +36,10 @@ def read_json(path: Path, kind: type[Record]) -> Record:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"])) or "contents"
         raise InputError(f"{path}: {field}: {first['msg']}.") from error
-    if (version := getattr(record, "format_version", None)) != FORMAT_VERSION:
+    version = getattr(record, "format_version", None)
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path}: format_version is {version}; this release reads {FORMAT_VERSION}. "
+            f"{path}: format_version is {version}; this release reads 1 to {FORMAT_VERSION}. "
             "Upgrade wvl."
         )
     return record

@@ -1,29 +1,42 @@
-"""A result folder: one model's predictions on one table.
+"""The files of a result folder: one model's predictions on one table.
 
 run.json          what it is and where it came from; another model's folder may lack it
 predictions.csv   one row for each post
 metrics.json      the figures; the app works them out again for each slice
+posts.csv         optional: the posts' text, the paths of their media, and their fingerprints
 signals.csv       optional: each modality's label alone, words shown only briefly, how far a
                   damaged clip was read, which channels' words the table gave, and draft captions
-posts.csv         optional: the posts' text and the paths of their media
+baselines.csv     optional: the TF-IDF baseline's probabilities
+embeddings.npy    optional: a vector for each post, for the map and the clusters
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from wvl.errors import InputError
 from wvl.labels import LABELS, PROBABILITY_COLUMNS, is_label, parse_label
-from wvl.post import CHANNELS, MODALITIES
+from wvl.post import CHANNELS, MODALITIES, READ_CHANNELS
 from wvl.predictions import COLUMNS, INPUT_COLUMNS, NUMBER_COLUMNS
+from wvl.results.fingerprints import fingerprints
 from wvl.results.provenance import FORMAT_VERSION, Provenance, read_json, write_json
 from wvl.tables.spreadsheet import read_csv, write_csv
 
 WORK = "unfinished"  # where a run keeps what it has done so far
 UPLOADED = "files"  # in the run of an upload: what was uploaded
 LABELS_FILE, REVIEWS, NOTES = "labels.csv", "reviews.jsonl", "notes.jsonl"
-FILES = ["predictions.csv", "posts.csv", "signals.csv", "metrics.json", LABELS_FILE]
+EMBEDDINGS = "embeddings.npy"
+FILES = [
+    "predictions.csv",
+    "posts.csv",
+    "signals.csv",
+    "baselines.csv",
+    "metrics.json",
+    EMBEDDINGS,
+    LABELS_FILE,
+]
 DRAFT_COLUMNS = ["draft_image_caption", "draft_video_caption"]
 SIGNAL_COLUMNS = [
     *(f"alone_{m}" for m in MODALITIES),
@@ -32,7 +45,30 @@ SIGNAL_COLUMNS = [
     "given",
     *DRAFT_COLUMNS,
 ]
-BESIDE = {"posts": INPUT_COLUMNS, "signals": SIGNAL_COLUMNS}
+# In a probe's run, `origin` is the fingerprint that the post had before it was changed.
+IDENTITY_COLUMNS = ["fingerprint", "origin"]
+TFIDF_COLUMNS = [f"tfidf_{column}" for column in PROBABILITY_COLUMNS]
+BESIDE = {
+    "posts": [*INPUT_COLUMNS, *IDENTITY_COLUMNS],
+    "signals": SIGNAL_COLUMNS,
+    "baselines": TFIDF_COLUMNS,
+}
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """What made a run's predictions. `file` means that they were made elsewhere."""
+
+    kind: Literal["checkpoint", "hub", "function", "file"] = "checkpoint"
+    name: str = ""  # a folder, a Hub id or a function's name; "" for the shipped checkpoint
+    labels: dict[str, str] = field(default_factory=dict)  # a Hub model's labels, to ours
+
+    @property
+    def title(self) -> str:
+        """Without the folders above it, which mean nothing to a reader."""
+        if Path(self.name).is_absolute():
+            return Path(self.name).name
+        return self.name or "WVisionBERT-VL"
 
 
 @dataclass(frozen=True)
@@ -42,12 +78,22 @@ class Manifest:
     note: str = ""
     public: bool = False  # the ids name posts of public data sets, which the folder does not hold
     review_share: float = 0.0  # of the posts, queued for a person to check
+    model: ModelSource = field(default_factory=ModelSource)
+    label_names: dict[str, str] = field(default_factory=dict)  # our labels, to the user's names
+    probe: str = ""  # how a probe changed the posts
     format_version: int = FORMAT_VERSION
 
 
 def beside(name: str, table: pd.DataFrame, ids: "pd.Series[str]") -> pd.DataFrame:
-    """The rows of posts.csv or signals.csv."""
+    """The rows of one of the files beside predictions.csv."""
     return table.reindex(columns=["id", *BESIDE[name]], fill_value="").assign(id=ids.to_numpy())
+
+
+def identified(posts: pd.DataFrame, predictions: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """The posts' own columns, with their fingerprints."""
+    inputs = posts.reindex(columns=INPUT_COLUMNS, fill_value="").fillna("")
+    words = {channel: predictions[channel].to_numpy() for channel in READ_CHANNELS}
+    return inputs.assign(fingerprint=fingerprints(inputs.assign(**words), folder))
 
 
 def write_run(
@@ -58,6 +104,8 @@ def write_run(
     signals: pd.DataFrame | None = None,
 ) -> None:
     """`posts` and `signals` have the rows of `predictions`, in its order."""
+    if posts is not None:
+        posts = identified(posts, predictions, folder)
     if manifest.public:
         predictions = predictions.assign(**{c: "" for c in CHANNELS if c in predictions})
     write_csv(folder / "predictions.csv", predictions, digits=5 if manifest.public else 6)
@@ -66,13 +114,17 @@ def write_run(
             (folder / f"{name}.csv").unlink(missing_ok=True)
         else:
             write_csv(folder / f"{name}.csv", beside(name, table, predictions.id))
+    for stale in ("baselines.csv", EMBEDDINGS):
+        (folder / stale).unlink(missing_ok=True)
     write_json(folder / "run.json", manifest)
 
 
 def read_manifest(folder: Path) -> Manifest:
-    if not (folder / "run.json").exists():
-        return Manifest(folder.name, Provenance("", {}, ""), "Predictions with no run.json.")
-    return read_json(folder / "run.json", Manifest)
+    if (folder / "run.json").exists():
+        return read_json(folder / "run.json", Manifest)
+    name = folder.resolve().name
+    note = "Predictions with no run.json."
+    return Manifest(name, Provenance("", {}, ""), note, model=ModelSource("file", name))
 
 
 def read_predictions(folder: Path) -> pd.DataFrame:
@@ -97,7 +149,7 @@ def read_predictions(folder: Path) -> pd.DataFrame:
 
 
 def read_beside(folder: Path, name: str, ids: "pd.Series[str]") -> pd.DataFrame:
-    """posts.csv or signals.csv, with empty cells for a column or a file that is absent."""
+    """A file beside predictions.csv, with empty cells for a column or a file that is absent."""
     path, columns = folder / f"{name}.csv", BESIDE[name]
     if not path.exists():
         return pd.DataFrame("", index=ids.index, columns=columns, dtype=str)
