@@ -37,23 +37,26 @@ def study(
 def get(
     sources: Annotated[list[str] | None, Argument(help="Data sets by name. Default: all.")] = None,
     origin: Annotated[Path | None, Option("--from", help="Copy from this folder instead.")] = None,
-    images: Annotated[bool, Option(help="Also download HarMeme's and INDOMEME's images.")] = True,
+    images: Annotated[bool, Option(help="Also download the images of the meme data sets.")] = True,
 ) -> None:
     """Download the public data sets, for training and for browsing their failures."""
     from wvl.corpus import download
     from wvl.corpus.sources import OPTIONAL_SOURCES
 
-    data, known = (
-        home() / "data",
-        [*download.FILES, *(sorted(OPTIONAL_SOURCES) if origin else [])],
-    )
-    if unknown := set(sources or []) - set(known):
-        raise InputError(f"There is no data set {unknown.pop()}. There are: {', '.join(known)}.")
+    data = home() / "data"
+    known = list(download.FILES)
     if origin:
-        download.copy_from(origin, data, sources or known)
-    for source in [] if origin else sources or known:
-        download.fetch_text(source, data)
-    for source in (sources or known) if images and not origin else []:
-        if missed := download.fetch_images(source, data):
-            print(f"{len(missed)} images of {source} are missing. {missed[0]}")
+        known += sorted(OPTIONAL_SOURCES - set(known))
+    sources = sources or known
+    if unknown := [source for source in sources if source not in known]:
+        raise InputError(f"There is no data set {unknown[0]}. There are: {', '.join(known)}.")
+    if origin:
+        download.copy_from(origin, data, sources)
+    else:
+        for source in sources:
+            download.fetch_text(source, data)
+    if images and not origin:
+        for source in sources:
+            if missed := download.fetch_images(source, data):
+                print(f"{len(missed):,} images of {source} are missing. {missed[0]}")
     print(f"The data is in {data}.")

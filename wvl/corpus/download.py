@@ -1,10 +1,20 @@
-"""Fetching the public data sets from their pinned addresses, or copying a local set of them."""
+"""Fetching the public data sets from their pinned addresses, or copying a local set of them.
 
+downloads.json gives each file's name, address (repository, commit and path) and sha256. Of four
+files we hold only some of the posts, so the hash of the whole is unknown. Their entries have
+`sha256_of`: the hash is of those fields of the posts that known_posts.json lists. Pictures have no
+published hashes, and are checked to be pictures.
+"""
+
+import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 import pooch
@@ -12,54 +22,50 @@ from tqdm import tqdm
 
 from wvl.corpus.sources import OPTIONAL_SOURCES
 from wvl.errors import InputError
-from wvl.files import atomic_write
+from wvl.files import atomic_write, file_digest
+from wvl.media.image import is_picture
 from wvl.paths import PACKAGE
 
-# For each data set its files: name, address (repository, commit and path), and sha256 where known.
-FILES: dict[str, list[dict[str, str]]] = json.loads(
-    (PACKAGE / "corpus/downloads.json").read_bytes()
-)
+Entry = dict[str, Any]
+FILES: dict[str, list[Entry]] = json.loads((PACKAGE / "corpus/downloads.json").read_bytes())
 TIMEOUT_SECONDS = 15
+GIVE_UP_AFTER = 10  # pictures: if the first so many all fail, so will the rest
 
-pooch.get_logger().setLevel("WARNING")
+
+def has_text(source: str, data: Path) -> bool:
+    """Whether all of a data set's own files are under `data`, and are the published ones."""
+    return all(_is_published(source, file, data / source / file["name"]) for file in FILES[source])
 
 
 def fetch_text(source: str, data: Path) -> None:
-    """Download those of a data set's own files that are not yet under `data`."""
+    """Download those of a data set's own files that are missing under `data`, or wrong."""
     for file in FILES[source]:
-        if not (data / source / file["name"]).exists():
-            _fetch(_url(file["address"]), file["sha256"], data / source / file["name"])
+        path = data / source / file["name"]
+        is_right = partial(_is_published, source, file)
+        if not is_right(path):
+            _fetch(_url(file["address"]), path, is_right, "its sha256 differs")
 
 
 def fetch_images(source: str, data: Path) -> list[str]:
     """Download a data set's pictures, if it has any. Returns the reasons why some were missed."""
-    folder, wanted = data / source, dict[str, str]()
-    if source == "harmeme":
-        root = FILES[source][0]["address"].partition("annotations/")[0]
-        for file in FILES[source]:
-            names = pd.read_json(folder / file["name"], lines=True).image
-            wanted |= {name: _url(f"{root}images/{name}") for name in names}
-    elif source == "indomeme":
-        for file in FILES[source]:
-            rows = pd.read_csv(folder / file["name"])
-            wanted |= dict(zip(rows.image_path, rows.image_url, strict=True))
-    have = {path.stem for path in folder.glob("images/*")}
-    missing = {Path(name).name: url for name, url in wanted.items() if Path(name).stem not in have}
+    folder = data / source
+    addresses = _image_addresses(source, folder)
+    stored = {path.stem for path in folder.glob("images/*") if is_picture(path)}
+    missing = {name: url for name, url in addresses.items() if Path(name).stem not in stored}
     missed: list[str] = []
-    for done, (name, url) in enumerate(
-        tqdm(missing.items(), f"{source} images", disable=not missing)
-    ):
+    progress = tqdm(missing.items(), f"{source} images", disable=not missing)
+    for tried, (name, url) in enumerate(progress, 1):
         try:
-            _fetch(url, None, folder / "images" / name)
+            _fetch(url, folder / "images" / Path(name).name, is_picture, "it is not a picture")
         except InputError as error:
             missed.append(str(error))
-            if len(missed) == done + 1 == 10:  # the first ten all failed: so will the rest
-                raise
+            if len(missed) == tried == GIVE_UP_AFTER:
+                return missed + [f"{other} was not tried." for other in list(missing)[tried:]]
     return missed
 
 
 def copy_from(origin: Path, data: Path, sources: Iterable[str]) -> None:
-    """Take data sets from a local copy, checking the files whose hashes are known."""
+    """Take data sets from a local copy, checking their files' hashes."""
     for source in sources:
         if source in OPTIONAL_SOURCES and not (origin / source).is_dir():
             continue
@@ -67,7 +73,7 @@ def copy_from(origin: Path, data: Path, sources: Iterable[str]) -> None:
             path = origin / source / file["name"]
             if not path.is_file():
                 raise InputError(f"{path} is missing.")
-            if file["sha256"] not in (None, pooch.file_hash(str(path))):
+            if not _is_published(source, file, path):
                 raise InputError(f"{path} is not the published file: its sha256 differs.")
         for path in filter(Path.is_file, (origin / source).rglob("*")):
             copy = data / path.relative_to(origin)
@@ -76,20 +82,66 @@ def copy_from(origin: Path, data: Path, sources: Iterable[str]) -> None:
                     shutil.copyfile(path, part)
 
 
-def _url(address: str) -> str:
-    return f"{os.environ.get('WVL_DATA_URL', 'https://raw.githubusercontent.com')}/{address}"
+def posts_digest(path: Path, ids: list[str], fields: list[str]) -> str:
+    """The sha256 of some fields of some posts, in JSON Lines or in a JSON object by id."""
+    if path.suffix == ".jsonl":
+        records = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+        posts = {record["id"]: record for record in records}
+    else:
+        posts = json.loads(path.read_bytes())
+    known = [[posts[post][field] for field in fields] for post in ids]
+    return hashlib.sha256(json.dumps(known).encode()).hexdigest()
 
 
-def _fetch(url: str, sha256: str | None, path: Path) -> None:
-    """The file appears only once it is whole and its hash is right."""
-    name = f"{path.parent.name}/{path.name}"
+def _is_published(source: str, file: Entry, path: Path) -> bool:
+    if not path.is_file():
+        return False
+    expected: str = file["sha256"]
+    if "sha256_of" not in file:
+        return file_digest(path) == expected
+    known = json.loads((PACKAGE / "corpus/known_posts.json").read_bytes())
+    ids = known[f"{source}/{file['name']}"].split()
     try:
-        downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
-        pooch.retrieve(url, sha256, path.name, path.parent, downloader=downloader)
-    except OSError as error:
-        raise InputError(
-            f"{name} could not be downloaded. Check the connection and try again, or run "
-            "`wvl data get --from DIR` with a local copy."
-        ) from error
-    except ValueError as error:
-        raise InputError(f"The download of {name} was discarded: its sha256 differs.") from error
+        return posts_digest(path, ids, file["sha256_of"]) == expected
+    except (ValueError, LookupError, TypeError):  # it is not JSON, or lacks a post
+        return False
+
+
+def _image_addresses(source: str, folder: Path) -> dict[str, str]:
+    """By each picture's name in the data set."""
+    addresses: dict[str, str] = {}
+    for file in FILES.get(source, []):
+        path = folder / file["name"]
+        if source == "harmeme":
+            root = file["address"].partition("annotations/")[0]
+            names = pd.read_json(path, lines=True).image
+            addresses |= {name: _url(f"{root}images/{name}") for name in names}
+        elif source == "multioff":
+            root = file["address"].partition("Split Dataset/")[0]
+            names = pd.read_csv(path).image_name
+            addresses |= {name: _url(f"{root}Labelled Images/{name}") for name in names}
+        elif source == "indomeme":
+            rows = pd.read_csv(path)
+            addresses |= dict(zip(rows.image_path, rows.image_url, strict=True))
+    return addresses
+
+
+def _url(address: str) -> str:
+    host = os.environ.get("WVL_DATA_URL", "https://raw.githubusercontent.com")
+    return f"{host}/{quote(address)}"
+
+
+def _fetch(url: str, path: Path, is_right: Callable[[Path], bool], otherwise: str) -> None:
+    """The file appears only once it is whole and right."""
+    name = f"{path.parent.name}/{path.name}"
+    download = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+    with atomic_write(path) as part:
+        try:
+            download(url, str(part), None)
+        except OSError as error:
+            raise InputError(
+                f"{name} could not be downloaded. Check the connection and try again, or run "
+                "`wvl data get --from DIR` with a local copy."
+            ) from error
+        if not is_right(part):
+            raise InputError(f"The download of {name} was discarded: {otherwise}.")
