@@ -43,7 +43,7 @@ def test_filters_and_order(tmp_path):
     )
 
     def ids(**filters):
-        query = Query(**filters)
+        query = Query(**{"task": "three classes"} | filters)
         return list(
             failures.select(posts, posts.judge("", query.task or None, query.threshold), query).id
         )
@@ -88,7 +88,7 @@ def test_fixes_and_breaks(tmp_path):
 def test_the_sample_to_code_is_seeded_and_stratified(tmp_path):
     (posts,) = opened(result_folder(tmp_path, [T] * 60 + [C] * 40, [C] * 60 + [T] * 20 + [C] * 20))
     sample, again, other = (failures.sample_failures(posts.judge(), 20, seed) for seed in (1, 1, 2))
-    assert sample.true.value_counts().to_dict() == {T: 15, C: 5}
+    assert sample.true.value_counts().to_dict() == {T: 15, "not toxic": 5}
     assert list(sample.id) == list(again.id) != list(other.id)
 
 

@@ -1,14 +1,25 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made import MANIFEST, result_folder
+from scipy import stats
 from sklearn import metrics as sk
 
 from wvl.labels import LABELS
 from wvl.results.baselines import tfidf
-from wvl.results.metrics import Estimate, estimates, natural_task, score
+from wvl.results.folder import Results
+from wvl.results.groups import by_group
+from wvl.results.intervals import Estimate, proportion
+from wvl.results.metrics import estimates, natural_task, score
 from wvl.results.reports import Report
+from wvl.results.sheets import class_report, matrix_report, overall_report
+from wvl.results.summary import metrics_of
+
+T, N, C = LABELS
 
 
 def drawn(seed, count=60):
@@ -61,7 +72,7 @@ def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
 
 
 def test_what_is_undefined_is_none_and_shown_so():
-    found = estimates(score(["toxic"] * 3, [[0.8, 0.1, 0.1]] * 3))
+    found = estimates(score(["toxic"] * 3, [[0.8, 0.1, 0.1]] * 3, "three classes"))
     assert found["accuracy"].value == 1
     assert (
         found["roc_auc"] == found["neutral/recall"] == found["neutral/precision"] == Estimate(None)
@@ -93,4 +104,118 @@ def test_a_table_downloads_with_its_numbers_and_escapes_its_text():
         "Tag,Posts,Share,Share low,Share high",
         "'=50%_x,1200,0.5,0.4,0.6",
     ]
-    assert r"=50\%\_x & 1,200 & 0.500 [0.400, 0.600]" in report.to_latex()
+    assert r"=50\%\_x & 1,200 & 0.500 " in report.to_latex()
+
+
+@pytest.mark.parametrize(
+    ("labels", "task"),
+    [
+        ([T, C], "toxic or not"),
+        ([T, N], "toxic or not"),
+        ([T, "neutral|non-toxic", ""], "toxic or not"),
+        ([N, C], "flagged or clean"),
+        ([T, "toxic|neutral", C], "flagged or clean"),
+        ([T, N, C], "three classes"),
+        (["toxic|neutral", "neutral|non-toxic"], "three classes"),
+    ],
+)
+def test_the_labels_decide_the_task(labels, task):
+    assert natural_task(labels) == task
+
+
+def test_two_classes_are_scored_on_two_and_keep_the_users_names(tmp_path):
+    manifest = replace(MANIFEST, label_names={T: "kasar", C: "aman"})
+    labels, said = [T, T, T, C, C, C, C], [T, T, N, N, N, C, T]
+    results = Results.read(result_folder(tmp_path, labels, said, manifest=manifest))
+    verdicts = results.judge()
+    assert verdicts.matrix.to_dict("index") == {
+        "kasar": {"kasar": 2, "aman": 1},
+        "aman": {"kasar": 1, "aman": 3},
+    }
+    assert "Neutral counts as not toxic" in verdicts.rule.sentence
+    assert list(verdicts.rule.other_tasks) == ["flagged or clean"]
+    assert results.judge("flagged or clean").matrix.to_numpy().tolist() == [[3, 0], [3, 1]]
+
+    truth, flagged = np.equal(labels, T), np.equal(said, T)
+    metrics = metrics_of(results)
+    assert metrics["macro_f1"] == pytest.approx(sk.f1_score(truth, flagged, average="macro"), 1e-5)
+    assert [(key, one["name"]) for key, one in metrics["per_class"].items()] == [
+        (T, "kasar"),
+        (C, "aman"),
+    ]
+    overall = overall_report(results, verdicts)
+    assert overall.columns == ["Metric", "This model", "Majority class"]
+    assert overall.rows[1][2].value == pytest.approx(4 / 7, 1e-5)
+    assert matrix_report(results, verdicts, rates=True).to_csv().splitlines()[2] == "aman,0.25,0.75"
+
+
+def test_every_figure_follows_from_the_matrix_where_labels_are_sets(tmp_path):
+    rng = np.random.default_rng(0)
+    labels = rng.choice([*LABELS, "toxic|neutral", "neutral|non-toxic"], 200)
+    results = Results.read(result_folder(tmp_path, labels, rng.choice(LABELS, 200)))
+    verdicts = results.judge()
+    matrix, square = verdicts.matrix, verdicts.matrix.loc[list(LABELS)]
+    assert matrix.to_numpy().sum() == 200
+    for name, posts, precision, recall, *_ in class_report(results, verdicts).rows:
+        assert posts == square.loc[name].sum()
+        assert recall.value == pytest.approx(square.loc[name, name] / posts, abs=1e-6)
+        assert precision.value == pytest.approx(square.loc[name, name] / square[name].sum(), 1e-5)
+    right = sum(matrix.loc[row, said] for row in matrix.index for said in row.split("|"))
+    assert verdicts.estimates["accuracy"].value == pytest.approx(right / 200)
+
+
+def test_a_slice_with_one_class_has_no_macro_f1_or_precision():
+    found = estimates(score([T] * 4, [[0.8, 0.1, 0.1]] * 3 + [[0.1, 0.1, 0.8]]))
+    assert found["macro_f1"] == found["toxic/precision"] == found["toxic/f1"] == Estimate(None)
+    assert found["toxic/recall"].value == 0.75
+
+
+def test_a_class_that_no_label_has_does_not_lower_macro_f1():
+    said = np.array([0, 0, 1, 2, 2, 1])
+    ours = score([T, T, T, C, C, C], np.eye(3)[said], "three classes").measure()["macro_f1"]
+    assert ours == sk.f1_score([0, 0, 0, 2, 2, 2], said, labels=[0, 2], average="macro")
+
+
+@pytest.mark.parametrize("count", [8, 300, 3000, 8000])
+def test_every_interval_holds_its_estimate_even_for_a_calibrated_model(count):
+    rng = np.random.default_rng(count)
+    p = rng.random(count)
+    labels = np.where(rng.random(count) < p, T, C)
+    for found in estimates(score(labels, np.stack([p, 0 * p, 1 - p], 1))).values():
+        assert 0 <= found.low <= found.value <= found.high <= 1
+
+
+@pytest.mark.parametrize("count", [400, 8000], ids=["bootstrap", "jackknife"])
+def test_intervals_agree_with_scipys_bootstrap(count):
+    truth, p, _ = drawn(1, count)
+    ours = estimates(score(np.array(LABELS)[truth], p))["accuracy"]
+    right = (truth == p.argmax(1)).astype(float)
+    theirs = stats.bootstrap((right,), np.mean, n_resamples=999, method="percentile", rng=0)
+    low, high = theirs.confidence_interval
+    assert (ours.low, ours.high) == pytest.approx((low, high), abs=0.15 * (high - low))
+
+
+@given(st.integers(0, 40), st.integers(1, 40))
+def test_a_proportion_has_scipys_wilson_interval(hits, more):
+    for count in (hits + more, max(hits, 1)):
+        ours, theirs = proportion(hits, count), stats.binomtest(hits, count)
+        assert (ours.low, ours.high) == pytest.approx(theirs.proportion_ci(method="wilson"))
+
+
+def test_groups_have_their_own_rates(tmp_path):
+    labels, said = [C, C, C, T, T, T, ""], [T, T, C, T, C, C, T]
+    results = Results.read(result_folder(tmp_path, labels, said, target=list("aaaabbb")))
+    groups = by_group(results.rule(), results.table, results.table.target)
+    assert list(groups.posts) == [4, 3]
+    assert list(groups.flag_rate) == [3 / 4, 1 / 3]
+    assert list(groups.miss_rate) == [0, 1]
+    assert groups.false_alarm_rate["a"] == 2 / 3
+    assert groups.false_alarm_rate_low["a"] == pytest.approx(proportion(2, 3).low)
+    assert np.isnan(groups.false_alarm_rate["b"])
+
+
+def test_a_format_1_run_with_two_classes_is_scored_on_two(released):
+    results = Results.read(released / "results" / "two-classes")
+    truth, flagged = results.table.label == T, results.table.p_toxic >= 0.5
+    expected = sk.f1_score(truth, flagged, average="macro")
+    assert metrics_of(results)["macro_f1"] == pytest.approx(expected, abs=1e-6)

@@ -14,7 +14,7 @@ from wvl.predictions import with_inputs
 from wvl.results import baselines
 from wvl.results.provenance import write_json
 from wvl.results.runs import WORK, Manifest, beside, identified
-from wvl.results.summary import summarise, usable, write_metrics
+from wvl.results.summary import usable, write_summary
 from wvl.tables.importers import Record
 from wvl.tables.splits import groups_of
 from wvl.tables.spreadsheet import csv_writer
@@ -40,15 +40,18 @@ def evaluate(scorer: Scorer, records: Records, out: Path, manifest: Manifest) ->
             write["posts"](beside("posts", identified(posts, answers, out), posts.id))
             write["signals"](beside("signals", answers, posts.id))
             sampled = rng.random(len(posts)) * len(records) < TFIDF_POSTS
-            needed = predictions.filter([*PROBABILITY_COLUMNS, "error", "label", "group", "source"])
+            needed = predictions.filter(
+                ["id", *PROBABILITY_COLUMNS, "error", "label", "group", "source"]
+            )
             kept.append(needed.assign(words=all_words(posts, answers).where(sampled, "")))
     failed = 0
     if main:
         table = pd.concat(kept, ignore_index=True)
         failed = int((table.error != "").sum())
-        (out / "metrics.json").unlink(missing_ok=True)
+        for stale in ("metrics.json", "baselines.csv"):
+            (out / stale).unlink(missing_ok=True)
         if "label" in table and (table.label != "").any():
-            write_metrics(out, summarise(table, _tfidf(table)))
+            write_summary(out, table, _tfidf(table), manifest.label_names)
         write_json(out / "run.json", manifest)
     scorer.forget(out / WORK)
     return failed

@@ -18,7 +18,7 @@ def curves(scored: Scored) -> dict[str, str]:
     for index, name in enumerate(
         scored.classes[:1] if len(scored.classes) == 2 else scored.classes
     ):
-        decided = scored.decided(index)
+        decided = scored.single
         truth, chances = scored.possible[decided, index], scored.probabilities[decided, index]
         if truth.any() and not truth.all():
             roc[name] = roc_curve(truth, chances)[:2]

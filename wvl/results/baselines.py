@@ -1,6 +1,7 @@
 """What a model has to beat: the commonest class, and character TF-IDF."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,19 +9,40 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
-from wvl.labels import FLAGGED, LABELS, NEUTRAL, NON_TOXIC, NOT_TOXIC, TOXIC, allowed
+from wvl.labels import (
+    FLAGGED,
+    LABELS,
+    NEUTRAL,
+    NON_TOXIC,
+    NOT_TOXIC,
+    PROBABILITY_COLUMNS,
+    TOXIC,
+    allowed,
+)
 from wvl.media.text import clean
-from wvl.results.metrics import Floats
+from wvl.results.intervals import Floats
+from wvl.results.runs import TFIDF_COLUMNS
+from wvl.results.verdicts import Verdicts
 
+NAMES = {"majority": "Majority class", "tfidf": "TF-IDF"}
 FOLDS = 5
 MIN_POSTS = 20
 MAX_POSTS = 20_000  # to fit on, in one fold
 
 
-def majority(labels: "pd.Series[str]") -> Floats:
-    """Always the class that these labels allow most often."""
-    counts = sum(count * np.array(allowed(str(x))) for x, count in labels.value_counts().items())
-    return np.tile(np.eye(len(LABELS))[np.argmax(counts)], (len(labels), 1))
+def baselines_of(verdicts: Verdicts) -> dict[str, Verdicts]:
+    """The baselines on the same posts and task. TF-IDF is there if the run holds its answers."""
+    posts = verdicts.table.filter(["label", "error", "group", *TFIDF_COLUMNS])
+    rule = replace(verdicts.rule, threshold=None)
+    commonest = verdicts.scored.possible.sum(0).argmax()
+    # The last class of every task holds non-toxic, and the first holds toxic.
+    label = NON_TOXIC if commonest == len(rule.names) - 1 else LABELS[commonest]
+    always = dict(zip(PROBABILITY_COLUMNS, map(float, allowed(label)), strict=True))
+    found = {"majority": rule.judge(posts.assign(**always))}
+    if TFIDF_COLUMNS[0] in posts and posts[TFIDF_COLUMNS[0]].notna().any():
+        renamed = posts.rename(columns=dict(zip(TFIDF_COLUMNS, PROBABILITY_COLUMNS, strict=True)))
+        found["tfidf"] = rule.judge(renamed.dropna(subset=PROBABILITY_COLUMNS))
+    return found
 
 
 def tfidf(texts: Sequence[str], labels: Sequence[str], unseen: Sequence[str]) -> Floats:

@@ -11,6 +11,7 @@ from wvl.errors import InputError
 from wvl.labels import LABELS, PROBABILITY_COLUMNS
 from wvl.predictions import COLUMNS, INPUT_COLUMNS, free_name
 from wvl.results.fingerprints import fingerprints, public_fingerprints
+from wvl.results.metrics import Task
 from wvl.results.runs import (
     BESIDE,
     IDENTITY_COLUMNS,
@@ -21,6 +22,7 @@ from wvl.results.runs import (
     read_manifest,
     read_predictions,
 )
+from wvl.results.verdicts import Rule, Verdicts
 
 VERDICT_COLUMNS = ["true", "said", "confidence", "wrong", "outcome"]
 # What a run's table gains beyond predictions.csv. A user's column of such a name is renamed.
@@ -68,6 +70,12 @@ class Results:
     def slice_columns(self) -> list[str]:
         """The user's own columns."""
         return [str(column) for column in self.table if column not in OWN_COLUMNS]
+
+    def rule(self, task: Task | None = None, threshold: float | None = None) -> Rule:
+        return Rule.of(self.table, self.manifest.label_names, task, threshold)
+
+    def judge(self, task: Task | None = None, threshold: float | None = None) -> Verdicts:
+        return self.rule(task, threshold).judge(self.table)
 
 
 def completed(table: pd.DataFrame, manifest: Manifest, folder: Path) -> pd.DataFrame:

@@ -1,12 +1,15 @@
 """A finished table of figures: one format for the app, the docs and every download."""
 
+import re
 from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
-from wvl.results.metrics import Estimate
+from wvl.results.intervals import Estimate
+from wvl.results.latex import latex_table
 from wvl.results.provenance import FORMAT_VERSION, Provenance, read_json, write_json
 from wvl.tables.spreadsheet import to_csv
 
@@ -24,7 +27,21 @@ class Report:
     kind: Literal["ours", "ablation", "paper"] = "ours"
     # For each row, the posts behind it: `run` is a folder beside this file, the rest are filters.
     links: list[dict[str, str]] = field(default_factory=list)
+    run: str = ""  # the title of the run that it is about
+    subject: str = ""  # the model, the data and the task, for a caption
     format_version: int = FORMAT_VERSION
+
+    @property
+    def file_name(self) -> str:
+        """For a download, without a suffix."""
+        return file_name(self.run, self.title)
+
+    @property
+    def caption(self) -> str:
+        subject = self.subject
+        if not subject and self.provenance:
+            subject = f"WVisionBERT-VL, checkpoint {self.provenance.checkpoint_sha256[:8]}."
+        return " ".join(filter(None, [f"{self.title.rstrip('.')}.", subject, self.note]))
 
     def save(self, folder: Path, name: str) -> None:
         write_json(folder / f"{name}{SUFFIX}", self)
@@ -41,6 +58,10 @@ class Report:
     def to_text(self) -> str:
         return f"{self.title}\n{self.as_text().to_string(index=False)}\n"
 
+    def _repr_html_(self) -> str:
+        table = self.as_text().to_html(index=False, border=0)
+        return f"<p>{escape(self.caption)}</p>{table}"
+
     def to_csv(self) -> str:
         """Numbers stay numbers: an interval or a spread gets columns of its own."""
         records = []
@@ -48,17 +69,20 @@ class Report:
             record: dict[str, object] = {}
             for name, cell in zip(self.columns, row, strict=True):
                 record[name] = cell.value if isinstance(cell, Estimate) else cell
-                for part in ("low", "high", "sd") if isinstance(cell, Estimate) else ():
-                    if getattr(cell, part) is not None:
+                for part in ("low", "high", "sd"):
+                    if getattr(cell, part, None) is not None:
                         record[f"{name} {part}"] = getattr(cell, part)
             records.append(record)
         return to_csv(pd.DataFrame(records))
 
     def to_latex(self) -> str:
-        table = (
-            self.as_text().style.hide().format(escape="latex").format_index(escape="latex", axis=1)
-        )
-        return str(table.to_latex(hrules=True)).replace("±", r"$\pm$")
+        """A captioned table that fits the text width. It needs the booktabs package."""
+        numeric = [
+            any(not isinstance(row[at], str) for row in self.rows)
+            for at in range(len(self.columns))
+        ]
+        cells = [[show(cell) for cell in row] for row in self.rows]
+        return latex_table(self.columns, cells, numeric, self.caption, self.file_name)
 
     def to_markdown(self) -> str:
         lines = [self.columns, ["---"] * len(self.columns), *self.as_text().to_numpy().tolist()]
@@ -76,3 +100,12 @@ def show(cell: Cell) -> str:
         return f"{cell.value:.3f} ± {cell.sd:.3f}"
     interval = "" if cell.low is None else f" [{cell.low:.3f}, {cell.high:.3f}]"
     return f"{cell.value:.3f}{interval}"
+
+
+def show_p(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def file_name(*parts: str) -> str:
+    """`Komentar.csv` and `By class` as `komentar-csv-by-class`."""
+    return re.sub(r"[\W_]+", "-", " ".join(parts).lower()).strip("-")[:120] or "table"
