@@ -1,10 +1,12 @@
 import base64
 import csv
 import random
+import subprocess
 import sys
 
 import av
 import numpy as np
+import pillow_heif
 import pytest
 from faults import crash, hang, hoard
 from hypothesis import given
@@ -16,7 +18,6 @@ from wvl import InputError, Post
 from wvl.figures.style import picture_url
 from wvl.media.decoders import Decoders
 from wvl.media.image import image_frames, is_picture, shrink
-from wvl.media.ocr import Ocr
 from wvl.media.previews import picture
 from wvl.media.sampling import LOOK_SECONDS, Sampler, Search
 from wvl.media.video import read_audio, read_clip
@@ -277,11 +278,25 @@ def test_a_preview_keeps_no_exif(tmp_path):
     )
 
 
-def test_over_moving_footage_a_line_is_read_again_only_if_a_letter_changed():
-    ocr, read = Ocr(640), []
-    recognise = ocr._read
-    ocr._read = lambda crop: read.append(recognise(crop)) or read[-1]
-    for shade, text in enumerate(["kamu bagus sekali", "kamu bagus sekali", "kamu bagas sekali"]):
-        frame = card(text, paper=(45 * shade,) * 3, ink="white")
-        assert [line.text for line in ocr.lines(np.asarray(frame))] == [text]
-    assert read == ["kamu bagus sekali", "kamu bagas sekali"]
+HOST_PROGRAM = """
+import sys, warnings
+from pathlib import Path
+from PIL import Image
+
+def settings():
+    about_pillow = [rule for rule in warnings.filters if rule[2].__module__.startswith("PIL")]
+    return Image.MAX_IMAGE_PIXELS, dict(Image.registered_extensions()), about_pillow
+
+before = settings()
+from wvl import Analyzer
+from wvl.media.image import image_frames, is_picture
+
+heic = Path(sys.argv[1])
+assert is_picture(heic) and next(image_frames(heic)).size == (640, 360)
+assert settings() == before
+"""
+
+
+def test_importing_wvl_and_opening_a_heic_change_no_setting_of_pillow(tmp_path):
+    pillow_heif.from_pillow(card("halo")).save(tmp_path / "a.heic")
+    subprocess.run([sys.executable, "-c", HOST_PROGRAM, tmp_path / "a.heic"], check=True)

@@ -27,6 +27,7 @@ STALL_SECONDS = 90  # without progress
 POLL_SECONDS = 0.2
 MEMORY_BYTES = 4 * 10**9  # of one child; enforced on Linux
 IDLE_CHILDREN = 2
+NICENESS = 10  # on busy cores, the model's thread goes first
 
 
 class _Child:
@@ -45,7 +46,7 @@ class _Child:
         with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError), self.process:
             while True:
                 self.messages.put(pickle.load(self.process.stdout))
-        self.messages.put(("ended", None))
+        self.messages.put(("ended", "the decoder crashed"))
 
     def ask(self, request: object, report: Report) -> tuple[str, Any]:
         assert self.process.stdin
@@ -61,7 +62,7 @@ class _Child:
                 if value != done:
                     done, moved = value, monotonic()
             report(done)
-        return "stalled", None
+        return "stalled", "the decoder stopped responding"
 
 
 class Decoders:
@@ -86,12 +87,9 @@ class Decoders:
         if kind == "done":
             read: Read = value
             return read
-        reasons = {"ended": "the decoder crashed", "stalled": "the decoder stopped responding"}
-        raise InputError(
-            value
-            if kind == "refused"
-            else f"{path.name} could not be read: {reasons.get(kind, value)}."
-        )
+        if kind == "refused":
+            raise InputError(value)
+        raise InputError(f"{path.name} could not be read: {value}.")
 
 
 _idle: list[_Child] = []
@@ -103,9 +101,11 @@ def start_early() -> None:
 
 
 def _take() -> _Child:
-    with suppress(IndexError):
+    """An idle child that is still alive, or else a new one."""
+    with suppress(IndexError):  # none is left
         while True:
-            if (child := _idle.pop()).process.poll() is None:
+            child = _idle.pop()
+            if child.process.poll() is None:
                 return child
     return _Child()
 
@@ -120,14 +120,18 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not land among the answers
+    if sys.platform != "win32":
+        os.nice(NICENESS)
     if sys.platform == "linux":
         import resource
 
         with suppress(ValueError):  # the user's own cap is lower
             resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-    from wvl.media.ocr import engine
+    from wvl.media.image import configure_pillow
+    from wvl.media.recognition import networks
 
-    engine()
+    configure_pillow()
+    networks()
     reported = 0.0
 
     def send(kind: str, value: object) -> None:

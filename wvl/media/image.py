@@ -6,26 +6,30 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, ImageSequence
-from pillow_heif import register_heif_opener
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
+from pillow_heif import HeifImageFile, is_supported
 
 from wvl.errors import InputError
 from wvl.media.limits import MAX_MEGAPIXELS, MAX_MINUTES
 
 Pixels = NDArray[np.uint8]  # [height, width, RGB]
-FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF"]
+FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "AVIF", "BMP", "TIFF"]
 WORKING_SIDE = 1600  # of the shorter side; more helps neither OCR nor the encoder
-FRAME_STEP_MS = 200
+FRAME_STEP_MS = 200  # of an animated picture, one frame in this time is read
+BACKDROPS = (255, 0, 128)  # white, black and grey
+HIDDEN_SHADES = 60  # what is this near to the backdrop's grey level cannot be read on it
 
-register_heif_opener()
-Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6 // 2  # Pillow refuses at twice this
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+def configure_pillow() -> None:
+    """Puts our limit in the place of Pillow's. It is a global setting, so only decoders do this."""
+    Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6 // 2  # Pillow refuses at twice this
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def image_frames(path: Path) -> Iterator[Image.Image]:
     """The picture, and then the later frames if it is animated."""
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        with _open(path) as image:
             image.draft(None, (WORKING_SIDE, WORKING_SIDE))
             if image.format == "MPO":  # its other frames are previews and depth maps
                 yield _plain(image)
@@ -33,8 +37,9 @@ def image_frames(path: Path) -> Iterator[Image.Image]:
             waited, length = FRAME_STEP_MS, 0
             for frame in ImageSequence.Iterator(image):
                 frame.load()
-                waited += frame.info.get("duration") or FRAME_STEP_MS
-                length += frame.info.get("duration") or FRAME_STEP_MS
+                duration = frame.info.get("duration") or FRAME_STEP_MS
+                waited += duration
+                length += duration
                 if length > MAX_MINUTES * 60_000:
                     raise InputError(f"{path.name} is longer than {MAX_MINUTES} minutes.")
                 if waited >= FRAME_STEP_MS:
@@ -54,7 +59,7 @@ def image_frames(path: Path) -> Iterator[Image.Image]:
 def is_picture(path: Path) -> bool:
     """By its first bytes, whatever its name."""
     try:
-        Image.open(path, formats=FORMATS).close()
+        _open(path).close()
     except Image.DecompressionBombError:
         return True
     except (OSError, SyntaxError, ValueError):
@@ -72,6 +77,20 @@ def shrink(image: Image.Image, side: int) -> Pixels:
     return np.asarray(_scaled(image, scale))
 
 
+def _open(path: Path) -> Image.Image:
+    """HEIC is opened without registering its plugin, which would change Pillow for its host."""
+    try:
+        return Image.open(path, formats=FORMATS)
+    except UnidentifiedImageError:
+        if not is_supported(path):
+            raise
+    image: Image.Image = HeifImageFile(path)  # type: ignore[no-untyped-call]
+    if image.width * image.height > MAX_MEGAPIXELS * 10**6:
+        image.close()
+        raise Image.DecompressionBombError
+    return image
+
+
 def _scaled(image: Image.Image, scale: float) -> Image.Image:
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
@@ -83,15 +102,22 @@ def _plain(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     mode = "RGBA" if image.has_transparency_data else "RGB"
-    image = image if image.mode == mode else image.convert(mode)
+    if image.mode != mode:
+        image = image.convert(mode)
     # Turned only once it is small, since every step copies it.
     image = _scaled(image, min(1.0, WORKING_SIDE / min(image.size)))
     image.info = {"exif": turn.tobytes()}
     image = ImageOps.exif_transpose(image)
-    if image.mode == "RGB":
-        return image
-    # Of white, black and grey, the backdrop that hides the least of what is drawn.
-    shades = image.convert("L").histogram(image.getchannel("A"))
-    shade = min((255, 0, 128), key=lambda s: sum(shades[max(s - 60, 0) : s + 60]))
+    return image if image.mode == "RGB" else _on_backdrop(image)
+
+
+def _on_backdrop(image: Image.Image) -> Image.Image:
+    """On the backdrop that hides the least of what is drawn."""
+    drawn = image.convert("L").histogram(image.getchannel("A"))
+
+    def hidden(shade: int) -> int:
+        return sum(drawn[max(shade - HIDDEN_SHADES, 0) : shade + HIDDEN_SHADES])
+
+    shade = min(BACKDROPS, key=hidden)
     backdrop = Image.new("RGBA", image.size, (shade, shade, shade))
     return Image.alpha_composite(backdrop, image).convert("RGB")

@@ -1,89 +1,106 @@
-"""Words on a picture, and words on screen over time, by RapidOCR."""
+"""The words on a picture or a frame, whichever way up they stand.
 
-import os
+Every line is first read as it lies. Only where that reading is doubtful is a piece of the line
+tried upside down and mirrored. If most of the print proves to be turned, the whole picture is set
+upright and searched again.
+"""
+
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher, get_close_matches
-from functools import cache
-from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from wvl.media.image import Pixels
-from wvl.media.reading import Box, Line
+from wvl.media.layout import Place, panel_borders, reading_order
+from wvl.media.orientation import FLIPS, QUARTER_TURN, UPRIGHT, Orientation
+from wvl.media.reading import Line, letters_of
+from wvl.media.recognition import Corners, Recognised, cut_out, detect, recognise
 from wvl.progress import silent
 
 PICTURE_SEARCH_SIDE = 960  # text is found on a copy this large, and read from the full picture
 FRAME_SEARCH_SIDE = 640
+MAX_ENLARGEMENT = 2
 TILE_ASPECT = 2.4  # a picture longer than this is searched in overlapping tiles
 SMALLEST_PRINT = 6  # pixels
+SIDEWAYS_ASPECT = 1.5  # a line this much taller than wide runs up or down
+
 MIN_CONFIDENCE = 0.6
 # Textures and logos are read as a few doubtful letters, which the text encoder can take for abuse.
 FRAGMENT_LETTERS, FRAGMENT_CONFIDENCE = 3, 0.9
-SAME_LINE = 0.92  # similarity of two readings of one line
-SUBTITLE_WORDS = 3
-BRIEF_SECONDS = 1.2
+
+# So many letters, read so surely, show a picture to be upright. Without them nearly any reading is
+# doubtful, since a mirrored word can look much like another word.
+SURE_LETTERS, SURE = 12, 0.98
+DOUBTFUL_IF_UPRIGHT, DOUBTFUL_OTHERWISE = 0.85, 0.998
+TRIAL_LINES = 2  # of one picture, the largest doubtful ones
+TRIAL_HEIGHT = 10  # pixels; smaller print is doubtful any way up
+TRIAL_ASPECTS = (1.3, 4)  # a shorter line is no word, and of a longer one only so much is tried
+TURNED_CONFIDENCE, TURNED_LETTERS = 0.9, 3  # what a turned reading needs to be believed
+MAX_TURNS = 2  # a picture on its side may show only once it is level that it is mirrored too
+
+# A line counts as unreadable if it is read with less confidence, and is too long to be a texture.
+READABLE_CONFIDENCE = 0.8
+UNREADABLE_ASPECT, UNREADABLE_SHARE = 3, 0.3  # of its height; of the picture's shorter side
+
 CHANGED_INK = 0.015  # share of one letter's pixels
 UNCHANGED = 40  # grey levels by which no pixel of a thumbnail differs
-
-
-@cache
-def engine() -> Any:
-    import onnxruntime
-    from rapidocr import RapidOCR
-
-    onnxruntime.disable_telemetry_events()
-    off = ("use_cls", "use_rec", "use_preprocess_img", "use_vertical_padding")
-    ocr = RapidOCR(
-        params={f"Global.{name}": False for name in off}
-        | {"Global.log_level": "error", "Det.limit_type": "max", "Det.limit_side_len": 4096}
-        | {"Rec.rec_batch_num": 1}
-    )
-    # By default idle threads spin, and slow down the other session and the other decoders.
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = min(4, os.cpu_count() or 1)
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    ocr.cfg._set_flag("allow_objects", True)
-    ocr.cfg.Det.mean = ocr.cfg.Det.std = np.float32(0.5)  # its own, but not in float64
-    for part in ("Det", "Rec"):
-        file = next(Path(ocr.cfg.Global.model_root_dir).glob(f"*_{part.lower()}_*.onnx"))
-        ocr.cfg[part].session = onnxruntime.InferenceSession(file, options)
-    return ocr
+THUMBNAIL_HEIGHT = 16  # of a line that is remembered
+REMEMBERED_LINES = 64
 
 
 @dataclass(frozen=True)
+class _Print:
+    """A line that was found, and its best reading so far."""
+
+    corners: Corners
+    crop: Pixels  # as it lies
+    orientation: Orientation  # in which it was read
+    reading: Recognised
+
+    @property
+    def text(self) -> str:
+        """Empty if the reading is not to be trusted."""
+        letters = len(letters_of(self.reading.text))
+        needed = MIN_CONFIDENCE if letters > FRAGMENT_LETTERS else FRAGMENT_CONFIDENCE
+        return self.reading.text if letters and self.reading.confidence >= needed else ""
+
+    @property
+    def letters(self) -> int:
+        return len(letters_of(self.text))
+
+    @property
+    def height(self) -> int:
+        return int(self.crop.shape[1 if self.orientation.swap_axes else 0])
+
+    @property
+    def length(self) -> int:
+        return int(self.crop.shape[0 if self.orientation.swap_axes else 1])
+
+
 class _Ink:
     """A line as it looked when it was read, to know it again over footage that has moved."""
 
-    text: str
-    corners: Any
-    place: tuple[slice, slice]
-    grey: Pixels
+    def __init__(self, line: _Print, pixels: Pixels) -> None:
+        left, top, width, height = cv2.boundingRect(line.corners.clip(0))
+        self.line = line
+        self.region = np.s_[top : top + height, left : left + width]
+        self.grey = _grey(pixels[self.region])
 
-    @classmethod
-    def of(cls, pixels: Pixels, corners: Any, text: str) -> "_Ink":
-        left, top, width, height = cv2.boundingRect(corners.clip(0))
-        place = np.s_[top : top + height, left : left + width]
-        return cls(text, corners, place, _grey(pixels[place]))
-
-    def is_at(self, pixels: Pixels, corners: Any) -> bool:
+    def is_at(self, pixels: Pixels, corners: Corners) -> bool:
         """Whether a line found there is in the same place, with no letter's edges changed."""
-        height = len(self.grey)
-        if (
-            abs(corners - self.corners).max() > height / 4
-            or pixels[self.place].shape[:2] != self.grey.shape
-        ):
+        if abs(corners - self.line.corners).max() > self.line.height / 4:
             return False
-        grey = _grey(pixels[self.place])
-        edges = np.maximum(
-            *(cv2.morphologyEx(x, cv2.MORPH_GRADIENT, np.ones((3, 3))) for x in (grey, self.grey))
-        )
+        if pixels[self.region].shape[:2] != self.grey.shape:
+            return False
+        grey = _grey(pixels[self.region])
+        edges = np.maximum(_edges(grey), _edges(self.grey))
         strong = np.percentile(edges, 90) / 2
-        changed = ((cv2.absdiff(grey, self.grey) > strong) & (edges > strong)).mean(0)
-        letter = np.ones(max(height // 2, 1))
-        return bool(np.convolve(changed, letter / len(letter)).max() < CHANGED_INK)
+        changed = (cv2.absdiff(grey, self.grey) > strong) & (edges > strong)
+        along_line = changed.mean(1 if self.line.orientation.swap_axes else 0)
+        letter = np.ones(max(self.line.height // 2, 1))
+        return bool(np.convolve(along_line, letter / len(letter)).max() < CHANGED_INK)
 
 
 class Ocr:
@@ -92,160 +109,182 @@ class Ocr:
     def __init__(self, search_side: int, step: Callable[[], None] = silent) -> None:
         """`step` is called for each frame, tile and line."""
         self.search_side, self.step = search_side, step
-        self._last: tuple[Pixels, list[Line]] | None = None
-        self._inks: list[_Ink] = []  # of the last frame that was read
-        self._known: list[tuple[Pixels, str]] = []
+        self.unreadable = False  # whether the last frame has print that could not be read
+        self._orientation = UPRIGHT  # of the last frame, and so the first guess for the next
+        self._last: tuple[Pixels, list[Line]] | None = None  # a thumbnail, and its lines
+        self._inks: list[_Ink] = []  # of the last frame
+        self._known: deque[tuple[Pixels, Recognised]] = deque(maxlen=REMEMBERED_LINES)
 
     def lines(self, pixels: Pixels) -> list[Line]:
-        """In reading order."""
-        from rapidocr.utils.process_img import get_rotate_crop_image
-
+        """In reading order, with their boxes on the picture as it was given."""
         self.step()
         height, width, _ = pixels.shape
         if min(height, width) < SMALLEST_PRINT:
             return []
-        thumbnail = _grey(pixels, (max(width // 4, 1), max(height // 4, 1)))
+        thumbnail = _grey(pixels, (width // 4, height // 4))
         if self._last and _alike(thumbnail, self._last[0]):
             return self._last[1]
-        lines, inks = [], []
-        for corners in self._find(pixels):
-            ink = next((old for old in self._inks if old.is_at(pixels, corners)), None)
-            ink = ink or _Ink.of(
-                pixels, corners, self._read(get_rotate_crop_image(pixels, corners))
-            )
-            inks.append(ink)
-            text = ink.text
-            left, top = (corners.min(0) / (width, height)).tolist()
-            right, bottom = (corners.max(0) / (width, height)).tolist()
-            if text:
-                lines.append(Line(text, (left, top, right, bottom)))
-        self._inks = [ink for ink in inks if ink.text]
-        self._last = thumbnail, _in_reading_order(lines)
-        return self._last[1]
 
-    def _find(self, pixels: Pixels) -> list[Any]:
-        """The four corners of each line of text."""
-        size = np.array(pixels.shape[1::-1])  # width, height
-        axis = int(size.argmax())
-        length = int(min(size.max(), max(size.min() * TILE_ASPECT, self.search_side)))
-        starts = [*range(0, size.max() - length, length * 3 // 4), size.max() - length]
-        found: list[Any] = []
+        upright = self._orientation.apply(pixels)
+        found = self._search(upright)
+        for _ in range(MAX_TURNS):
+            turn = _commonest_orientation(found)
+            if turn == UPRIGHT:
+                break
+            self._orientation = self._orientation.then(turn)
+            self._inks = []
+            upright = self._orientation.apply(pixels)
+            found = self._search(upright)
+
+        self.unreadable = any(_is_unreadable(line, min(height, width)) for line in found)
+        lines = self._in_order([line for line in found if line.text], upright)
+        self._last = thumbnail, lines
+        return lines
+
+    def _search(self, pixels: Pixels) -> list[_Print]:
+        kept: list[_Ink] = []
+        new: list[_Print] = []
+        for corners in self._find(pixels):
+            ink = next((ink for ink in self._inks if ink.is_at(pixels, corners)), None)
+            if ink:
+                kept.append(ink)
+            else:
+                new.append(self._read_as_it_lies(pixels, corners))
+        old = [ink.line for ink in kept]
+        for suspect in _suspects(new, old):
+            if not any(line is suspect for line in new):  # the trial of another has mended it
+                continue
+            orientation = self._better_orientation(suspect)
+            if orientation:
+                new = [self._read_again(line, orientation) for line in new]
+        self._inks = kept + [_Ink(line, pixels) for line in new if line.text]
+        return old + new
+
+    def _find(self, pixels: Pixels) -> list[Corners]:
+        height, width, _ = pixels.shape
+        shorter, longer = sorted([height, width])
+        length = int(min(longer, max(shorter * TILE_ASPECT, self.search_side)))  # of a tile
+        scale = min(self.search_side / length, MAX_ENLARGEMENT)
+        starts = [*range(0, longer - length, length * 3 // 4), longer - length]
+        found: list[Corners] = []
         for start in starts:
             self.step()
-            tile = pixels[start : start + length] if axis else pixels[:, start : start + length]
-            scale = min(self.search_side / length, 2)
-            fitted = [max(32, round(side * scale / 32) * 32) for side in tile.shape[1::-1]]
-            small = cv2.resize(tile, fitted, interpolation=cv2.INTER_AREA)[..., ::-1]
-            boxes = getattr(engine()(np.ascontiguousarray(small)), "boxes", None)
-            for corners in () if boxes is None else boxes:
-                corners = (corners * tile.shape[1::-1] / fitted).astype(np.float32)
-                corners[:, axis] += start
-                found.append(corners)
+            if height > width:
+                tile, offset = pixels[start : start + length], (0, start)
+            else:
+                tile, offset = pixels[:, start : start + length], (start, 0)
+            found += [corners + np.array(offset, np.float32) for corners in detect(tile, scale)]
         return _without_repeats(found) if len(starts) > 1 else found
 
-    def _read(self, crop: Pixels) -> str:
+    def _read_as_it_lies(self, pixels: Pixels, corners: Corners) -> _Print:
+        crop = cut_out(pixels, corners)
+        sideways = crop.shape[0] >= SIDEWAYS_ASPECT * crop.shape[1]
+        orientation = QUARTER_TURN if sideways else UPRIGHT
+        return _Print(corners, crop, orientation, self._read(orientation.apply(crop)))
+
+    def _better_orientation(self, line: _Print) -> Orientation | None:
+        """One in which the middle of a doubtful line reads well, if there is any."""
+        strip = line.orientation.apply(line.crop)
+        margin = max(0, line.length - int(TRIAL_ASPECTS[1] * line.height)) // 2
+        middle = strip[:, margin : line.length - margin]
+        trials = {flip: self._read(flip.apply(middle)) for flip in FLIPS}
+        best = max(trials, key=lambda flip: trials[flip].confidence)
+        return line.orientation.then(best) if _is_better(trials[best], line.reading) else None
+
+    def _read_again(self, line: _Print, orientation: Orientation) -> _Print:
+        """The line with the better of its two readings."""
+        if line.orientation == orientation or line.orientation.swap_axes != orientation.swap_axes:
+            return line
+        if line.reading.confidence >= DOUBTFUL_OTHERWISE:
+            return line
+        reading = self._read(orientation.apply(line.crop))
+        if _is_better(reading, line.reading):
+            return replace(line, orientation=orientation, reading=reading)
+        return line
+
+    def _read(self, strip: Pixels) -> Recognised:
         self.step()
-        thumbnail = _grey(crop, (16 * max(1, round(crop.shape[1] / crop.shape[0])), 16))
-        for known, text in self._known:
+        aspect = max(1, round(strip.shape[1] / strip.shape[0]))
+        thumbnail = _grey(strip, (THUMBNAIL_HEIGHT * aspect, THUMBNAIL_HEIGHT))
+        for known, reading in self._known:
             if _alike(thumbnail, known):
-                return text
-        result = engine().recognize_txt([np.ascontiguousarray(crop[..., ::-1])])
-        text = str(result.txts[0]).strip()
-        needed = MIN_CONFIDENCE if len(_letters(text)) > FRAGMENT_LETTERS else FRAGMENT_CONFIDENCE
-        text = text if _letters(text) and result.scores[0] >= needed else ""
-        self._known = [(thumbnail, text), *self._known[:63]]
-        return text
+                return reading
+        reading = recognise(strip)
+        self._known.appendleft((thumbnail, reading))
+        return reading
+
+    def _in_order(self, found: list[_Print], upright: Pixels) -> list[Line]:
+        height, width, _ = upright.shape
+        places = []
+        for number, line in enumerate(found):
+            left, top = line.corners.min(0).tolist()
+            right, bottom = line.corners.max(0).tolist()
+            places.append(Place(left, top, right, bottom, number))
+        borders = panel_borders(_grey(upright)) if len(found) > 2 else []
+        lines = []
+        for number in reading_order(places, borders):
+            line, place = found[number], places[number]
+            box = place.left / width, place.top / height, place.right / width, place.bottom / height
+            as_given = self._orientation.inverse().apply_to_box(box)
+            orientation = self._orientation.then(line.orientation)
+            lines.append(Line(line.text, as_given, orientation=orientation))
+        return lines
 
 
-class Screen:
-    """Gathers what a clip shows into one script: each line once, from when it first appears."""
-
-    def __init__(self) -> None:
-        self.lines: list[Line] = []
-        self.last_seen: dict[int, float] = {}  # by index in `lines`
-        self._first: dict[str, int] = {}  # the same index, by letters
-        self._showing: dict[int, str] = {}  # index in `lines`, and its letters
-
-    def see(self, lines: list[Line], seconds: float) -> None:
-        showing = {}
-        for line in lines:
-            letters = _letters(line.text)
-            index = self._index_of(letters)
-            if index is None:
-                index = len(self.lines)
-                self.lines.append(replace(line, seconds=(seconds, seconds)))
-            elif len(letters) > len(_letters(self.lines[index].text)):  # it grew by a word
-                self.lines[index] = replace(line, seconds=self.lines[index].seconds)
-            self._first.setdefault(letters, index)
-            showing[index], self.last_seen[index] = letters, seconds
-        self._showing = showing
-
-    def brief(self) -> str:
-        """The lines of several words that were on screen for about a second or less."""
-        return " ".join(
-            line.text
-            for index, line in enumerate(self.lines)
-            if " " in line.text
-            and self.last_seen[index] - (line.seconds or (0,))[0] < BRIEF_SECONDS
-        )
-
-    def _index_of(self, letters: str) -> int | None:
-        for index, earlier in self._showing.items():
-            if letters.startswith(earlier) and len(earlier) > 2:
-                return index
-            if SequenceMatcher(None, letters, earlier).ratio() >= SAME_LINE:
-                return index
-        if len(letters) < 10:  # a short word may be said twice; a long line is a watermark
-            return None
-        return self._first.get(letters)
-
-
-def changed_words(before: list[Line], after: list[Line]) -> bool:
-    """Whether only a few words came or went, as in subtitles that appear word by word."""
-    old, new = ({_letters(line.text): line.text for line in lines} for lines in (before, after))
-    changed = [
-        text
-        for these, others in ((old, new), (new, old))
-        for letters, text in these.items()
-        if sum(map(str.isalpha, letters)) > 1 and not get_close_matches(letters, others, 1, 0.8)
+def _suspects(new: list[_Print], old: list[_Print]) -> list[_Print]:
+    """Which of the new lines are worth a trial in other orientations."""
+    sure_letters = sum(line.letters for line in old + new if line.reading.confidence >= SURE)
+    doubtful_under = DOUBTFUL_IF_UPRIGHT if sure_letters >= SURE_LETTERS else DOUBTFUL_OTHERWISE
+    doubtful = [
+        line
+        for line in new
+        if line.reading.confidence < doubtful_under
+        and line.height >= TRIAL_HEIGHT
+        and line.length >= TRIAL_ASPECTS[0] * line.height
     ]
-    return bool(changed) and all(len(text.split()) <= SUBTITLE_WORDS for text in changed)
+    return sorted(doubtful, key=lambda line: line.length, reverse=True)[:TRIAL_LINES]
 
 
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.lower()))
+def _is_better(turned: Recognised, first: Recognised) -> bool:
+    """Whether it is a good reading, with less than half of the first one's doubt."""
+    needed = max(TURNED_CONFIDENCE, (1 + first.confidence) / 2)
+    return turned.confidence > needed and len(letters_of(turned.text)) >= TURNED_LETTERS
+
+
+def _commonest_orientation(found: list[_Print]) -> Orientation:
+    """That of most of the letters."""
+    letters = Counter({UPRIGHT: TURNED_LETTERS - 1})  # a tall "I" or "1" turns no picture
+    for line in found:
+        letters[line.orientation] += line.letters
+    return letters.most_common(1)[0][0]
+
+
+def _is_unreadable(line: _Print, picture_side: int) -> bool:
+    long_enough = max(UNREADABLE_ASPECT * line.height, UNREADABLE_SHARE * picture_side)
+    return line.reading.confidence < READABLE_CONFIDENCE and line.length >= long_enough
 
 
 def _grey(pixels: Pixels, size: tuple[int, int] | None = None) -> Pixels:
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    return np.asarray(
-        cv2.resize(grey, size, interpolation=cv2.INTER_AREA) if size else grey, np.uint8
-    )
+    if size:
+        grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    return np.asarray(grey, np.uint8)
+
+
+def _edges(grey: Pixels) -> Pixels:
+    return np.asarray(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))), np.uint8)
 
 
 def _alike(one: Pixels, other: Pixels) -> bool:
     return one.shape == other.shape and int(cv2.absdiff(one, other).max()) < UNCHANGED
 
 
-def _without_repeats(found: list[Any]) -> list[Any]:
+def _without_repeats(found: list[Corners]) -> list[Corners]:
     """Of a line that two tiles found, the larger finding."""
     lines = np.array(sorted(found, key=cv2.contourArea, reverse=True)).reshape(-1, 4, 2)
-    low, high, kept = lines.min(1), lines.max(1), np.zeros(len(lines), bool)
+    top_lefts, bottom_rights = lines.min(1), lines.max(1)
+    kept = np.zeros(len(lines), bool)
     for at, centre in enumerate(lines.mean(1)):
-        kept[at] = not (kept & ((low <= centre) & (centre <= high)).all(1)).any()
+        around_centre = ((top_lefts <= centre) & (centre <= bottom_rights)).all(1)
+        kept[at] = not (kept & around_centre).any()
     return list(lines[kept])
-
-
-def _in_reading_order(lines: list[Line]) -> list[Line]:
-    """Rows from the top, each from the left. A line joins the row that spans its middle."""
-
-    def box(line: Line) -> Box:
-        return line.box or (0, 0, 0, 0)
-
-    rows: list[list[Line]] = []
-    for line in sorted(lines, key=lambda line: box(line)[1] + box(line)[3]):
-        if rows and (box(line)[1] + box(line)[3]) / 2 < box(rows[-1][0])[3]:
-            rows[-1].append(line)
-        else:
-            rows.append([line])
-    return [line for row in rows for line in sorted(row, key=box)]

@@ -10,9 +10,7 @@ from threading import Event, Lock
 from typing import Any, TypeVar
 
 import diskcache
-import numpy as np
 from cachetools import LRUCache
-from numpy.typing import NDArray
 
 from wvl.errors import Cancelled, InputError
 from wvl.files import file_digest, fingerprint, folder_digest
@@ -20,7 +18,8 @@ from wvl.media.decoders import POLL_SECONDS, Decoders
 from wvl.media.limits import MAX_CHARACTERS, MAX_MEGABYTES
 from wvl.media.picture import read_picture
 from wvl.media.reading import Reading, Script
-from wvl.media.video import read_audio, read_clip
+from wvl.media.sound import Track, read_tracks
+from wvl.media.video import read_clip
 from wvl.media.voice import Transcribe, spoken_lines
 from wvl.paths import PACKAGE
 from wvl.post import CHANNELS, Post
@@ -37,12 +36,29 @@ CODE = fingerprint(
 
 
 @dataclass(frozen=True)
+class _File:
+    path: Path
+    digest: str
+
+    @classmethod
+    def checked(cls, path: Path) -> "_File":
+        try:
+            if not path.is_file():
+                raise InputError(f"There is no file at {path}.")
+            if path.stat().st_size > MAX_MEGABYTES * 10**6:
+                raise InputError(f"{path.name} is larger than {MAX_MEGABYTES} MB.")
+            return cls(path, file_digest(path))
+        except OSError as error:
+            raise InputError(f"{path} could not be opened: {error.strerror}.") from error
+
+
+@dataclass(frozen=True)
 class _Decoded:
     """All of a reading that needs no model."""
 
     reading: Reading
-    sound: NDArray[np.float32] | None  # if it has yet to be heard
-    speech_key: str
+    tracks: list[Track] | None = None  # if they have yet to be heard
+    speech_key: str = ""  # under which to remember what is heard
 
     def finished(self) -> Reading:
         scripts = self.reading.scripts
@@ -86,13 +102,16 @@ class Reader:
 
         with ThreadPoolExecutor(AT_ONCE) as threads:
             jobs = {
-                at: threads.submit(decode, p) for at, p in enumerate(posts) if p.image or p.video
+                at: threads.submit(decode, post)
+                for at, post in enumerate(posts)
+                if post.image or post.video  # a text alone is not worth a thread
             }
             try:
                 while wait(jobs.values(), POLL_SECONDS).not_done:
                     progress("Reading", 0)
                 found = [
-                    jobs[at].result() if at in jobs else decode(p) for at, p in enumerate(posts)
+                    jobs[at].result() if at in jobs else decode(post)
+                    for at, post in enumerate(posts)
                 ]
             finally:
                 stopped.set()
@@ -101,84 +120,98 @@ class Reader:
         return [one.finished() if isinstance(one, _Decoded) else one for one in found]
 
     def _hear(self, posts: list[_Decoded], transcribe: Transcribe, progress: Progress) -> None:
-        sounds = {post.speech_key: post.sound for post in posts if post.sound is not None}
+        unheard = {post.speech_key: post.tracks for post in posts if post.tracks is not None}
         report = partial(progress, "Transcribing speech")
-        heard = dict(
-            zip(sounds, spoken_lines(list(sounds.values()), transcribe, report), strict=True)
-        )
+        spoken = spoken_lines(list(unheard.values()), transcribe, report)
+        heard = dict(zip(unheard, spoken, strict=True))
         for key, lines in heard.items():
             self._keep(key, lines)
         for post in posts:
-            if post.sound is not None:
+            if post.tracks is not None:
                 post.reading.scripts["speech"] = Script.of_lines(heard[post.speech_key])
 
     def _decode(self, post: Post, progress: Progress) -> _Decoded:
         scripts = _given_words(post)
-        image, video = (Path(file) if file else None for file in (post.image, post.video))
-        digests = {path: _digest(path) for path in (image, video) if path}
-        if not scripts and not digests:
+        image = _File.checked(Path(post.image)) if post.image else None
+        video = _File.checked(Path(post.video)) if post.video else None
+        if not (scripts or image or video):
             raise InputError("The post is empty. Give it a text, an image or a video.")
-        reading, sound, speech_key = Reading(scripts), None, ""
-
+        reading = Reading(scripts)
         if image:
-            words, report = post.image_text is None, partial(progress, "Reading the image")
-            picture, printed = self._once(
-                f"image {digests[image]}",
-                words,
-                lambda: self._images.run(read_picture, image, words, report=report),
-            )
-            scripts["image_text"] = Script.of_lines(printed) if words else _typed(post.image_text)
-            reading = replace(reading, picture=picture)
-
+            reading = self._with_image(reading, image, post.image_text, progress)
         if video:
-            words, report = post.video_text is None, partial(progress, "Reading the video")
-            clip = self._once(
-                f"video {digests[video]}",
-                words,
-                lambda: self._clips.run(read_clip, video, words, report=report),
-            )
-            scripts["video_text"] = (
-                Script.of_lines(clip.shown) if words else _typed(post.video_text)
-            )
-            reading = replace(
-                reading,
-                frames=clip.frames,
-                times=clip.times,
-                seconds=clip.seconds,
-                cut_short=clip.cut_short,
-                brief=clip.brief if words else "",
-            )
-            speech_key = f"speech {digests[video]} {self.speech_model}"
-            if post.speech is None and (heard := self._recall(speech_key)) is not None:
-                scripts["speech"] = Script.of_lines(heard)
-            elif post.speech is None:
-                report = partial(progress, "Reading the sound")
-                sound = self._clips.run(read_audio, video, report=report)
-        return _Decoded(reading, sound, speech_key)
+            reading = self._with_video(reading, video, post.video_text, progress)
+        if not video or post.speech is not None:
+            return _Decoded(reading)
 
-    def _once(self, key: str, words: bool, read: Callable[[], Read]) -> Read:
+        speech_key = f"speech {video.digest} {self.speech_model}"
+        heard = self._recall(speech_key)
+        if heard is not None:
+            reading.scripts["speech"] = Script.of_lines(heard)
+            return _Decoded(reading)
+        report = partial(progress, "Reading the sound")
+        tracks = self._clips.run(read_tracks, video.path, report=report)
+        return _Decoded(reading, tracks, speech_key)
+
+    def _with_image(
+        self, reading: Reading, file: _File, words: str | None, progress: Progress
+    ) -> Reading:
+        """`words`, if given, take the place of those that would be read."""
+        report = partial(progress, "Reading the image")
+        read = partial(self._images.run, read_picture, file.path, words is None, report=report)
+        picture = self._once(f"image {file.digest}", words is None, read)
+        if words is None:
+            reading.scripts["image_text"] = Script.of_lines(picture.printed)
+            if picture.unreadable:
+                reading = replace(reading, unreadable=(*reading.unreadable, "image"))
+        else:
+            reading.scripts["image_text"] = Script.typed(words)
+        return replace(reading, picture=picture.pixels)
+
+    def _with_video(
+        self, reading: Reading, file: _File, words: str | None, progress: Progress
+    ) -> Reading:
+        report = partial(progress, "Reading the video")
+        read = partial(self._clips.run, read_clip, file.path, words is None, report=report)
+        clip = self._once(f"video {file.digest}", words is None, read)
+        if words is None:
+            reading.scripts["video_text"] = Script.of_lines(clip.shown)
+            reading = replace(reading, brief=clip.brief)
+            if clip.unreadable:
+                reading = replace(reading, unreadable=(*reading.unreadable, "video"))
+        else:
+            reading.scripts["video_text"] = Script.typed(words)
+        return replace(
+            reading,
+            frames=clip.frames,
+            times=clip.times,
+            seconds=clip.seconds,
+            cut_short=clip.cut_short,
+        )
+
+    def _once(self, key: str, with_words: bool, read: Callable[[], Read]) -> Read:
         """A reading with words also serves a request for one without."""
-        found: Read | None = self._recall(key) or (None if words else self._recall(f"{key} bare"))
+        found: Read | None = self._recall(key)
+        if found is None and not with_words:
+            key = f"{key} without words"
+            found = self._recall(key)
         if found is None:
-            self._keep(key if words else f"{key} bare", found := read())
+            found = read()
+            self._keep(key, found)
         return found
 
     def _recall(self, key: str) -> Any:
         with self._lock:
             found = self._memory.get(key)
-        return (
-            self._disk.get(f"{CODE} {key}") if found is None and self._disk is not None else found
-        )
+        if found is None and self._disk is not None:
+            found = self._disk.get(f"{CODE} {key}")
+        return found
 
     def _keep(self, key: str, read: object) -> None:
         with self._lock:
             self._memory[key] = read
         if self._disk is not None:
             self._disk[f"{CODE} {key}"] = read
-
-
-def _typed(text: str | None) -> Script:
-    return Script.typed(text or "")
 
 
 def _given_words(post: Post) -> dict[str, Script]:
@@ -189,15 +222,4 @@ def _given_words(post: Post) -> dict[str, Script]:
                 f"The {channel.replace('_', ' ')} has {len(text):,} characters; "
                 f"the limit is {MAX_CHARACTERS:,}."
             )
-    return {channel: _typed(text) for channel, text in given.items() if text.strip()}
-
-
-def _digest(path: Path) -> str:
-    try:
-        if not path.is_file():
-            raise InputError(f"There is no file at {path}.")
-        if path.stat().st_size > MAX_MEGABYTES * 10**6:
-            raise InputError(f"{path.name} is larger than {MAX_MEGABYTES} MB.")
-        return file_digest(path)
-    except OSError as error:
-        raise InputError(f"{path} could not be opened: {error.strerror}.") from error
+    return {channel: Script.typed(text) for channel, text in given.items() if text.strip()}

@@ -10,13 +10,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from wvl.media.orientation import UPRIGHT, Orientation
+from wvl.media.orientation import Box as Box
 from wvl.media.text import STOP, Word, split_words
 from wvl.post import CHANNELS, MODALITIES
 
 PICTURE_SIDE = 896  # the longer side of what is kept, for the encoder and for display
 FRAME_SIDE = 448
 SAMPLE_RATE = 16_000
-Box = tuple[float, float, float, float]  # left, top, right, bottom, from 0 to 1
 _SENTENCE_END = re.compile(r"[.!?…][\"”)]?\s|\n")
 
 
@@ -27,6 +28,19 @@ class Line:
     text: str
     box: Box | None = None
     seconds: tuple[float, float] | None = None  # of its first and its last word
+    orientation: Orientation = UPRIGHT  # what sets its print upright
+
+    def place(self, word: Word) -> Word:
+        """A word of this line with its box and time: its share of the line's, by characters."""
+        start, end = word.start / len(self.text), word.end / len(self.text)
+        if self.box:
+            left, top, right, bottom = self.orientation.apply_to_box(self.box)
+            upright = left + start * (right - left), top, left + end * (right - left), bottom
+            word = replace(word, box=self.orientation.inverse().apply_to_box(upright))
+        if self.seconds:
+            first, last = self.seconds
+            word = replace(word, seconds=first + start * (last - first))
+        return word
 
 
 @dataclass(frozen=True)
@@ -42,18 +56,10 @@ class Script:
 
     @classmethod
     def of_lines(cls, lines: Iterable[Line]) -> "Script":
-        """A word's box and time are its share of its line's, by characters."""
         texts, words, offset = [], [], 0
         for line in lines:
-            for word in split_words(line.text):
-                shares = [word.start / len(line.text), word.end / len(line.text)]
-                word = replace(word, start=word.start + offset, end=word.end + offset)
-                if line.box:
-                    left, right = np.interp(shares, [0, 1], line.box[::2]).tolist()
-                    word = replace(word, box=(left, line.box[1], right, line.box[3]))
-                if line.seconds:
-                    word = replace(word, seconds=float(np.interp(shares[0], [0, 1], line.seconds)))
-                words.append(word)
+            for word in map(line.place, split_words(line.text)):
+                words.append(replace(word, start=word.start + offset, end=word.end + offset))
             texts.append(line.text)
             offset += len(line.text) + 1
         return cls(" ".join(texts), tuple(words))
@@ -61,11 +67,11 @@ class Script:
     @cached_property
     def cleaned(self) -> tuple[str, ...]:
         """The words as the model reads them. One that ends a sentence is followed by STOP."""
-        marked = [
-            word.clean + STOP * bool(_SENTENCE_END.search(self.text, word.end - 1, after.start))
-            for word, after in pairwise(self.words)
-        ]
-        return (*marked, *(word.clean for word in self.words[-1:]))
+        cleaned = [word.clean for word in self.words]
+        for at, (word, after) in enumerate(pairwise(self.words)):
+            if _SENTENCE_END.search(self.text, word.end - 1, after.start):
+                cleaned[at] += STOP
+        return tuple(cleaned)
 
 
 @dataclass(frozen=True)
@@ -77,13 +83,19 @@ class Reading:
     seconds: float = 0.0  # how much of the clip was read
     brief: str = ""  # the words that were on screen only briefly
     cut_short: str = ""  # says how far a damaged clip was read
+    unreadable: tuple[str, ...] = ()  # the modalities with print that could not be read
 
     @property
     def notes(self) -> list[str]:
         """What the user should know about the reading."""
-        wordless = "text" in self.scripts and not self.scripts["text"].words
-        note = "The text has no words once links, mentions and symbols are removed."
-        return list(filter(None, [self.cut_short, note * wordless]))
+        notes = [self.cut_short] if self.cut_short else []
+        for modality in self.unreadable:
+            notes.append(
+                f"The {modality} has print that could not be read, so words may be missing."
+            )
+        if "text" in self.scripts and not self.scripts["text"].words:
+            notes.append("The text has no words once links, mentions and symbols are removed.")
+        return notes
 
     @property
     def modalities(self) -> list[str]:
@@ -109,6 +121,11 @@ class Reading:
     @property
     def speech(self) -> str:
         return self.written("speech")
+
+
+def letters_of(text: str) -> str:
+    """Its letters and digits in lower case, by which two readings of a line are compared."""
+    return "".join(filter(str.isalnum, text.lower()))
 
 
 def clock(seconds: float) -> str:
