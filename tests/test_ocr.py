@@ -14,6 +14,7 @@ from wvl.media.orientation import Orientation
 from wvl.media.reading import Script
 from wvl.media.recognition import cut_out, detect, recognise
 from wvl.media.video import read_clip
+from wvl.study.ocr import error_rates
 
 WORDS = "dasar goblok otak kamu kosong"
 TWO_LINES = "dasar goblok\notak kamu kosong"
@@ -186,3 +187,10 @@ def test_print_that_cannot_be_read_is_noted(analyzer, tmp_path):
     ]
     assert analyzer.read(Post(image=tmp_path / "sharp.png")).notes == []
     assert analyzer.read(Post(image=tmp_path / "unknown.png", image_text=WORDS)).notes == []
+
+
+def test_word_errors_are_counted_over_all_the_references_words():
+    references = ["Do n't do it , my friend !", "one two three four five"]
+    readings = ["DON'T DOIT MY FRIEND", "four five one two three six"]
+    wrong, missed, joined = (rate.value for rate in error_rates(references, readings))
+    assert (wrong, missed, joined) == pytest.approx(((2 + 5) / 10, 2 / 10, 2 / 10))

@@ -27,7 +27,7 @@ STALL_SECONDS = 90  # without progress
 POLL_SECONDS = 0.2
 MEMORY_BYTES = 4 * 10**9  # of one child; enforced on Linux
 IDLE_CHILDREN = 2
-NICENESS = 10  # on busy cores, the model's thread goes first
+NICENESS = 5  # on busy cores, the model's thread goes first
 
 
 class _Child:

@@ -42,7 +42,7 @@ MAX_TURNS = 2  # a picture on its side may show only once it is level that it is
 
 # A line counts as unreadable if it is read with less confidence, and is too long to be a texture.
 READABLE_CONFIDENCE = 0.8
-UNREADABLE_ASPECT, UNREADABLE_SHARE = 3, 0.3  # of its height; of the picture's shorter side
+UNREADABLE_ASPECT, UNREADABLE_SHARE = 4, 0.3  # of its height; of the picture's shorter side
 
 CHANGED_INK = 0.015  # share of one letter's pixels
 UNCHANGED = 40  # grey levels by which no pixel of a thumbnail differs
@@ -62,8 +62,10 @@ class _Print:
     @property
     def text(self) -> str:
         """Empty if the reading is not to be trusted."""
-        letters = len(letters_of(self.reading.text))
-        needed = MIN_CONFIDENCE if letters > FRAGMENT_LETTERS else FRAGMENT_CONFIDENCE
+        letters = letters_of(self.reading.text)
+        if len(letters) == 1 and not letters.isascii():  # a window is read as a Chinese character
+            return ""
+        needed = MIN_CONFIDENCE if len(letters) > FRAGMENT_LETTERS else FRAGMENT_CONFIDENCE
         return self.reading.text if letters and self.reading.confidence >= needed else ""
 
     @property

@@ -86,16 +86,23 @@ class Reading:
     unreadable: tuple[str, ...] = ()  # the modalities with print that could not be read
 
     @property
+    def incomplete(self) -> str:
+        """Says what of the post's files could not be read, if anything."""
+        return " ".join(self._losses())
+
+    @property
     def notes(self) -> list[str]:
         """What the user should know about the reading."""
-        notes = [self.cut_short] if self.cut_short else []
-        for modality in self.unreadable:
-            notes.append(
-                f"The {modality} has print that could not be read, so words may be missing."
-            )
+        notes = self._losses()
         if "text" in self.scripts and not self.scripts["text"].words:
             notes.append("The text has no words once links, mentions and symbols are removed.")
         return notes
+
+    def _losses(self) -> list[str]:
+        losses = [self.cut_short] if self.cut_short else []
+        for kind in self.unreadable:
+            losses.append(f"The {kind} has print that could not be read, so words may be missing.")
+        return losses
 
     @property
     def modalities(self) -> list[str]:

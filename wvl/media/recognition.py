@@ -26,6 +26,7 @@ BLANK, SPACE = 0, -1  # among the recogniser's classes
 # In tightly set print a space is seldom the likeliest class, but inside a word it is far less
 # likely still, unless the print is so small that it blurs. These were chosen on training memes.
 SPACE_PROBABILITY = 0.02
+SPACE_PROBABILITY_AT_PUNCTUATION = 0.4
 SMALL_PRINT, SPACE_PROBABILITY_IN_SMALL_PRINT = 14, 0.2  # a line's height in pixels
 LONG_RUN, LONG_RUN_FACTOR = 10, 0.2  # so many characters are seldom one word, and part sooner
 
@@ -111,6 +112,10 @@ def decode(probabilities: NDArray[np.float32], characters: list[str], space: flo
         return Recognised("", 0.0)
     run = [characters[best[column]] for column in columns]
     spaces = [float(probabilities[start:end, SPACE].max()) for start, end in pairwise(columns)]
+    for at, pair in enumerate(pairwise(run)):
+        # Punctuation has room around it, and an address or a mention must stay whole.
+        if not "".join(pair).isalnum() and spaces[at] < SPACE_PROBABILITY_AT_PUNCTUATION:
+            spaces[at] = 0.0
     text = " ".join(_words(run, spaces, space))
     # A wrong reading has doubtful characters, or passes over columns that hold a character.
     printed = probabilities[:, BLANK + 1 : SPACE]
