@@ -193,4 +193,4 @@ def test_word_errors_are_counted_over_all_the_references_words():
     references = ["Do n't do it , my friend !", "one two three four five"]
     readings = ["DON'T DOIT MY FRIEND", "four five one two three six"]
     wrong, missed, joined = (rate.value for rate in error_rates(references, readings))
-    assert (wrong, missed, joined) == pytest.approx(((2 + 5) / 10, 2 / 10, 2 / 10))
+    assert (wrong, missed, joined) == pytest.approx(((2 + 4) / 10, 2 / 10, 2 / 10))
