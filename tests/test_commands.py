@@ -15,6 +15,7 @@ from made import INSULT, card, write_clip
 from wvl import Analyzer
 from wvl.explore.library import Library
 from wvl.explore.query import Query
+from wvl.files import locked
 from wvl.post import BATCH
 from wvl.views.explorer import Explorer
 
@@ -34,6 +35,72 @@ def test_predict_keeps_ids_order_and_slices(wvl, tmp_path):
     assert list(table.predicted) == ["non-toxic", "toxic", ""]
     assert list(table.input_predicted) == ["'=1+1", "x", "y"]
     assert "other than the input" in wvl("predict", tmp_path / "a.csv", "--out", tmp_path / "a.csv")
+
+
+def test_predict_replaces_only_its_own_unchanged_output(wvl, tmp_path, monkeypatch):
+    table, out = tmp_path / "a.csv", tmp_path / "b.csv"
+    table.write_text("tweet,kanal\nhalo,x\n")
+    out.write_text("text,label\nhalo,toxic\n")
+    assert "would be lost" in wvl("predict", table, "--out", out)
+    assert out.read_text() == "text,label\nhalo,toxic\n"
+    out.unlink()
+    for _ in range(2):
+        assert "Columns used: text = tweet" in wvl("predict", table, "--out", out)
+    written = pd.read_csv(out)
+    written.assign(predicted="checked").to_csv(out, index=False)
+    assert "would be lost" in wvl("predict", table, "--out", out)
+
+    monkeypatch.setenv("WVL_HOME", str(tmp_path / "another home"))  # which has no record of it
+    written.assign(remark="checked").to_csv(out, index=False)
+    assert "would be lost" in wvl("predict", table, "--out", out)
+    written.to_csv(out, index=False)
+    assert "Wrote 1" in wvl("predict", table, "--out", out)
+
+    wvl("evaluate", table, "--out", tmp_path / "run", "--unlabelled")
+    assert "belongs to the run" in wvl("predict", table, "--out", tmp_path / "run/predictions.csv")
+
+
+def test_predict_and_export_write_workbooks(wvl, tmp_path):
+    (tmp_path / "a.csv").write_text("id,text\n007,halo\n007,=hai\n")
+    wvl("predict", tmp_path / "a.csv", "--out", tmp_path / "b.xlsx")
+    book = pd.read_excel(tmp_path / "b.xlsx", dtype={"id": str})
+    assert list(book.id) == ["007", "007"]
+    assert book.p_toxic.between(0, 1).all()
+    wvl("label", tmp_path / "a.csv", "--out", tmp_path / "run")
+    wvl("export", tmp_path / "run", "--out", tmp_path / "c.xlsx")
+    assert list(pd.read_excel(tmp_path / "c.xlsx").text) == ["halo", "=hai"]
+    assert "cannot be written" in wvl("predict", tmp_path / "a.csv", "--out", tmp_path / "b.xls")
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate", "label", "crossval", "ablate", "train"])
+def test_a_second_command_on_one_output_is_refused(wvl, labelled, tmp_path, command):
+    out = tmp_path / "out"
+    held = out / "results" if command == "train" else out
+    if command != "predict":
+        held.mkdir(parents=True)
+    with locked(held):
+        assert "Another command is writing" in wvl(command, labelled, "--out", out)
+    assert not list(tmp_path.rglob("*.lock"))
+
+
+def test_a_review_is_not_dropped_or_moved_to_other_posts(wvl, tmp_path):
+    table, out = tmp_path / "a.csv", tmp_path / "out"
+    table.write_text("text,reply,label\nhalo,hai,toxic\npagi,siang,neutral\n")
+    wvl("label", table, "--out", out)
+    before = (out / "run.json").read_bytes()
+    assert "review queue" in wvl("evaluate", table, "--out", out)
+    decision = {"action": "decide", "post": "1", "label": "neutral", "format_version": 1}
+    (out / "reviews.jsonl").write_text(json.dumps(decision))
+    assert "on other posts" in wvl("label", table, "--out", out, "--text-column", "reply")
+    assert (out / "run.json").read_bytes() == before
+    assert "1 reviewed" in wvl("label", table, "--out", out)
+
+
+def test_a_mistyped_label_costs_its_row(wvl, tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\nhalo,toxic\nhai,toxci\npagi,non-toxic\n")
+    assert "Failed: 1" in wvl("evaluate", tmp_path / "a.csv", "--out", tmp_path / "out")
+    assert "Failed: 0" in wvl("predict", tmp_path / "a.csv", "--out", tmp_path / "b.csv")
+    assert pd.read_csv(tmp_path / "b.csv").label[1] == "toxci"
 
 
 def test_evaluate_writes_a_folder_that_the_app_opens(wvl, analyzer, labelled, tmp_path):
@@ -115,7 +182,7 @@ def test_a_folder_is_a_table_and_its_files_are_decoded_once(wvl, tmp_path, monke
     assert list(table.id) == ["Non toxic/a.mp4", "toxic/a.mp4", "toxic/b.mp4"]
     assert list(table.predicted) == list(table.label) == ["non-toxic", "toxic", "toxic"]
 
-    monkeypatch.delattr("wvl.media.decoders.Decoders.run")
+    monkeypatch.setattr("wvl.media.decoders.Decoders.run", lambda *_, **__: pytest.fail("decoded"))
     (tmp_path / "in").rename(tmp_path / "moved")
     assert "Failed: 0" in wvl("evaluate", tmp_path / "moved", "--out", tmp_path / "out")
 

@@ -10,6 +10,7 @@ from servers import Handler, serving_http
 
 from wvl import InputError
 from wvl.corpus import download
+from wvl.corpus.sources import TRAINING_SOURCES, load_source
 
 PAGE = b"<html><body>Sign in to this network</body></html>"
 
@@ -91,3 +92,11 @@ def test_pictures_are_fetched_from_the_addresses_in_the_data_set(host, tmp_path)
     assert download.fetch_images("indomeme", tmp_path) == []
     stored = sorted(path.name for path in tmp_path.glob("indomeme/images/*"))
     assert stored == ["test.jpg", "train.jpg"]
+
+
+def test_one_posts_picture_is_the_one_that_the_corpus_has(host, public_data):
+    for source in ("harmeme", "multioff"):
+        if source in TRAINING_SOURCES:
+            post = load_source(source, public_data).iloc[-1]
+            assert download.fetch_picture(source, post.id, public_data).samefile(post.image)
+    assert host.asked == []

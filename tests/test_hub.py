@@ -4,22 +4,22 @@ import io
 import json
 import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from conftest import ROOT
 from huggingface_hub import SpaceCard
 from made import card, result_folder
+from servers import Handler, serving_http
 
 from wvl import InputError
 from wvl.media.image import is_picture
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.config import Config
 from wvl.publish.space import front_matter
-from wvl.tables.hub_datasets import locate
-from wvl.tables.table import read_table
+from wvl.tables.opening import open_table
 
 
 def test_a_pushed_checkpoint_is_private_has_a_card_and_loads_by_its_id(wvl, hub, tmp_path):
@@ -65,26 +65,95 @@ def test_the_repository_is_a_space_as_it_stands():
     assert len(settings["preload_from_hub"]) == 4
 
 
+def picture():
+    file = io.BytesIO()
+    card("halo").save(file, "PNG")
+    return file.getvalue()
+
+
+def parquet(classes=("non-toxic", "toxic"), **columns):
+    features = {"label": {"names": list(classes), "_type": "ClassLabel"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns, metadata=metadata), file)
+    return file.getvalue()
+
+
+def publish(hub, files):
+    hub["me/posts"] = {"private": False, "files": files}
+
+
+def rows(name, *columns):
+    return sorted(open_table(name).read()[list(columns)].to_numpy().tolist())
+
+
 def test_a_hub_data_set_is_a_table(hub):
-    card("halo").save(picture := io.BytesIO(), "PNG")
-    features = {"info": {"features": {"label": {"names": ["non-toxic", "toxic"]}}}}
-    table = pa.table(
-        {"text": ["a", "b"], "label": [1, 0], "image": [{"bytes": picture.getvalue()}, None]},
-        metadata={"huggingface": json.dumps(features)},
+    image = [{"bytes": picture(), "path": None}, None]
+    publish(
+        hub,
+        {
+            "semeval2019/train-0.parquet": parquet(text=["a", "b"], label=[1, 0], image=image),
+            "semeval2019/test.csv": b"text,label\nNA,netral\n",
+        },
     )
-    pq.write_table(table, train := io.BytesIO())
-    test = pd.DataFrame({"text": ["c"], "label": ["netral"]}).to_csv(index=False).encode()
-    hub["me/posts"] = {
-        "private": False,
-        "files": {"data/train-0.parquet": train.getvalue(), "data/test.csv": test},
-    }
-    rows = read_table(locate("me/posts"))
-    assert rows[["split", "text", "label"]].to_numpy().tolist() == [
-        ["test", "c", "neutral"],
-        ["train", "a", "toxic"],
-        ["train", "b", "non-toxic"],
+    assert rows("me/posts", "text", "split", "label") == [
+        ["NA", "test", "neutral"],
+        ["a", "train", "toxic"],
+        ["b", "train", "non-toxic"],
     ]
-    assert is_picture(Path(rows.image[1]))
-    assert list(read_table(locate("me/posts/data/test")).text) == ["c"]
+    assert is_picture(Path(rows("me/posts", "text", "image")[1][1]))
+    assert rows("me/posts/semeval2019/test", "text") == [["NA"]]
     with pytest.raises(InputError, match="Hub data set"):
-        locate("me/none")
+        open_table("me/none")
+
+
+def test_configurations_stay_apart(hub):
+    configs = [
+        {"config_name": name, "data_files": [{"split": "validation", "path": f"{name}/part-*"}]}
+        for name in ("id", "en")
+    ]
+    files = {f"{name}/part-0.parquet": parquet(text=[name], label=[-1]) for name in ("id", "en")}
+    publish(hub, files | {"README.md": f"---\nconfigs: {json.dumps(configs)}\n---\n".encode()})
+    with pytest.raises(InputError, match=r"configurations: id, en.*me/posts/id"):
+        open_table("me/posts")
+    assert rows("me/posts/en", "text", "split", "label") == [["en", "validation", ""]]
+    assert rows("me/posts/id/part-0", "text") == [["id"]]
+
+
+def test_image_folders_keep_their_pictures_and_labels(hub, tmp_path):
+    names = ["train/toxic/a.png", "test/neutral/a.png"]
+    expected = [["test", "neutral"], ["train", "toxic"]]
+    described = {name: picture() for name in ("train/a.png", "test/a.png")} | {
+        "train/metadata.csv": b"file_name,label\na.png,toxic\n",
+        "test/metadata.jsonl": b'{"file_name": "a.png", "label": "neutral"}\n',
+    }
+    zipped = {}
+    for split in ("train", "test"):
+        file = io.BytesIO()
+        with ZipFile(file, "w") as archive:
+            archive.writestr("toxic/a.png" if split == "train" else "neutral/a.png", picture())
+        zipped[f"{split}.zip"] = file.getvalue()
+    for name, content in described.items():
+        (tmp_path / "local" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "local" / name).write_bytes(content)
+    assert rows(tmp_path / "local", "split", "label") == expected
+    for files in (dict.fromkeys(names, picture()), described, zipped):
+        publish(hub, files)
+        assert rows("me/posts", "split", "label") == expected
+        assert all(is_picture(Path(file)) for (file,) in rows("me/posts", "image"))
+
+
+def test_a_broken_or_gated_data_set_gets_a_plain_message(hub, monkeypatch):
+    publish(hub, {"train.parquet": b"<html>Sign in</html>"})
+    with pytest.raises(InputError, match="could not be read as a data set"):
+        open_table("me/posts")
+
+    class Gated(Handler):
+        def do_GET(self):
+            self.answer({"error": "gated"}, 403, X_Error_Code="GatedRepo")
+
+    with serving_http(Gated) as server:
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
+        with pytest.raises(InputError, match="gated data set"):
+            open_table("me/gated")

@@ -1,6 +1,7 @@
 """The Python API, and the one way from a post to its label: read it, then ask the models."""
 
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -15,10 +16,12 @@ from wvl.media.reading import Reading
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.features import Features
 from wvl.model.hardware import Hardware
-from wvl.post import READ_CHANNELS, Post, batched
-from wvl.predictions import COLUMNS
+from wvl.post import READ_CHANNELS, Post, as_post, batched
+from wvl.predictions import COLUMNS, with_inputs
 from wvl.progress import Progress, silent
 from wvl.result import Explanation, Result
+from wvl.tables.options import TableOptions
+from wvl.tables.table import Table, to_posts
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -30,7 +33,7 @@ class Analyzer:
 
     engine: Engine
     reader: Reader
-    # Is given a method of `Engine` and its arguments, to call elsewhere: the app takes turns so.
+    # If set, it makes each call to the engine. The app uses it to queue calls on one thread.
     runner: Callable[..., Any] | None = None
 
     @classmethod
@@ -53,15 +56,20 @@ class Analyzer:
         engine = Engine(checkpoint, hardware)
         return cls(engine, Reader(engine.config.speech_model, Path(cache) if cache else None))
 
-    def read(self, post: Post, progress: Progress = silent) -> Reading:
-        return self.reader.read(post, self._transcribe, progress)
+    @property
+    def identity(self) -> str:
+        """The checkpoint's hash."""
+        return self.engine.checkpoint.sha256
 
-    def analyze(self, post: Post, progress: Progress = silent) -> Result:
+    def read(self, post: Post | str, progress: Progress = silent) -> Reading:
+        return self.reader.read(as_post(post), self._transcribe, progress)
+
+    def analyze(self, post: Post | str, progress: Progress = silent) -> Result:
         reading = self.read(post, progress)
         progress("Labelling", 0)
         return self._run(Engine.analyze, reading)
 
-    def explain(self, post: Post, label: str | None = None) -> Explanation:
+    def explain(self, post: Post | str, label: str | None = None) -> Explanation:
         """Measured effects on `label`, by default the predicted one."""
         return self._run(Engine.explain, self.read(post), label)
 
@@ -69,16 +77,60 @@ class Analyzer:
         self, post: Post, show: Callable[[dict[str, str]], None] = silent
     ) -> dict[str, str]:
         """A caption for each of the image and the video. `show` gets them as they are written."""
+        post = as_post(post)
         if not (post.image or post.video):
             return {}
-        pixels_only = Post(image=post.image, video=post.video, **dict.fromkeys(READ_CHANNELS, ""))
+        pixels_only = Post(
+            image=post.image, video=post.video, image_text="", video_text="", speech=""
+        )
         return self._run(Engine.caption, self.read(pixels_only), show=show)
 
-    def predict(self, posts: Iterable[Post]) -> pd.DataFrame:
-        """One row for each post, in order. One that cannot be read has its reason in `error`."""
-        tables = [self.score(batch) for batch in batched(posts)] or [self.score([])]
-        table = pd.concat(tables, ignore_index=True)
-        return table.assign(id=[str(row + 1) for row in table.index])[COLUMNS]
+    def predict(self, posts: Iterable[Post | str] | pd.DataFrame, **options: Any) -> pd.DataFrame:
+        """One row for each post, in order. One that cannot be read has its reason in `error`.
+
+        A DataFrame is a post table, which is read with the table `options`. Its ids, labels and
+        slices come back, and it or a Series lends the result its index.
+        """
+        if isinstance(posts, pd.DataFrame):
+            return self._predict_table(posts, TableOptions.parse(options))
+        if options:
+            raise InputError(f"The option {next(iter(options))} is for a DataFrame.")
+        if isinstance(posts, str | Post):
+            posts = [posts]
+        if isinstance(posts, bytes | Mapping) or not isinstance(posts, Iterable):
+            raise InputError(
+                f"predict takes Posts, strings or a DataFrame, not {type(posts).__name__}."
+            )
+        refusals: dict[int, str] = {}
+
+        def checked(row: int, value: object) -> Post:
+            try:
+                return as_post(value)
+            except InputError as refusal:
+                refusals[row] = str(refusal)
+                return Post()
+
+        table = self._score_all(checked(row, value) for row, value in enumerate(posts))
+        table["id"] = [str(row + 1) for row in table.index]
+        table["error"] = [refusals.get(row, error) for row, error in enumerate(table.error)]
+        if isinstance(posts, pd.Series):
+            table.index = posts.index
+        return table[COLUMNS]
+
+    def _predict_table(self, frame: pd.DataFrame, options: TableOptions) -> pd.DataFrame:
+        if len(frame) == 0:
+            return self.predict([])
+        table = Table(frame, options, any_label=True)
+        for note in table.unread:
+            warnings.warn(note, stacklevel=3)
+        rows = table.read()
+        answers = self._score_all(to_posts(rows))
+        answers["error"] = rows.error.where(rows.error != "", answers.error)
+        return with_inputs(answers, rows).set_axis(frame.index)
+
+    def _score_all(self, posts: Iterable[Post]) -> pd.DataFrame:
+        tables = [self.score(batch) for batch in batched(posts)]
+        return pd.concat(tables or [self.score([])], ignore_index=True)
 
     def score(self, posts: list[Post], progress: Progress = silent) -> pd.DataFrame:
         """One batch's predictions, with the signals that tell kinds of failure apart."""
@@ -86,7 +138,8 @@ class Analyzer:
 
     def encode(self, posts: Iterable[Post]) -> Iterator[tuple[list[Features], pd.DataFrame]]:
         """Batch by batch: the encoders' output, and the words read or the reason why none were."""
-        for readings, read in map(self.read_batch, batched(posts)):
+        for batch in batched(posts):
+            readings, read = self.read_batch(batch)
             yield self.engine.encoders.encode(readings), read
 
     def read_batch(

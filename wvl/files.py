@@ -1,10 +1,18 @@
-"""Writing a file whole, and naming files and inputs by their content."""
+"""Writing a file whole and alone, and naming files and inputs by their content."""
 
 import hashlib
+import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from wvl.errors import InputError
+
+
+def is_main() -> bool:
+    """Of the processes that `accelerate launch` starts, the one that speaks and writes."""
+    return os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager
@@ -20,6 +28,31 @@ def atomic_write(path: Path) -> Iterator[Path]:
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """Refuses a second command that would write this file or folder. A kill frees the lock."""
+    from filelock import FileLock, Timeout  # here, since `wvl --help` imports this module
+
+    if not is_main():
+        yield
+        return
+    target = out.resolve()
+    path = target / ".lock" if target.is_dir() else target.with_name(f".{target.name}.lock")
+    lock = FileLock(path, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another command is writing {out}. Wait for it to end, or choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # on Windows, releasing deletes it
+            path.unlink()
+        lock.release()
 
 
 def file_digest(path: Path) -> str:

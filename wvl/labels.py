@@ -24,7 +24,9 @@ _NAMES = {label.replace("-", ""): label for label in LABELS} | {
 def parse_label(text: str) -> str:
     """`Non toxic` as `non-toxic`, `neutral | TOXIC` as `toxic|neutral`; any other as it is."""
     parts = {_NAMES.get(re.sub(r"[\W_]", "", part.lower())) for part in text.split("|")}
-    return text if None in parts else "|".join(label for label in LABELS if label in parts)
+    if None in parts:
+        return text
+    return "|".join(label for label in LABELS if label in parts)
 
 
 def is_label(text: str) -> bool:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from wvl.files import is_main as is_main
 from wvl.paths import home
 from wvl.tables.options import FIELDS, TableOptions
 
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 CheckpointName = Annotated[
     str | None, Option(help="A folder or a Hub id. Default: the shipped one.")
 ]
-Device = Annotated[str | None, Option(help="cuda, mps or cpu. Default: the best there is.")]
-TABLE_HELP = "CSV, TSV, JSON Lines, Parquet or xlsx; a folder of media; or a Hub data set's id."
+Device = Annotated[str | None, Option(help="cuda, cuda:1, mps or cpu. Default: the best there is.")]
+TABLE_HELP = "CSV, TSV, xlsx, JSON, Parquet or text; a folder of media; or a Hub data set's id."
 TableName = Annotated[str, Argument(metavar="TABLE", help=TABLE_HELP)]
 OutFolder = Annotated[Path, Option(help="The result folder to write.")]
 TextColumn = Annotated[str | None, Option(help="The column of posts, if it is not named text.")]
@@ -75,11 +76,11 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def read_table(name: str, table_options: TableOptions) -> Table:
+def read_table(name: str, table_options: TableOptions, any_label: bool = False) -> Table:
     """Opens the table before any model loads, and says how it was read."""
     from wvl.tables import opening
 
-    table = opening.open_table(name, table_options)
+    table = opening.open_table(name, table_options, any_label=any_label)
     if is_main():
         for note in table.notes:
             print(note)
@@ -93,19 +94,17 @@ def open_table(
     encoding: str,
     labels: list[str] | None,
 ) -> Table:
-    from wvl.tables.hub_datasets import locate
-    from wvl.tables.table import Table, parse_label_map
-
-    table = Table(locate(name), text_column, encoding, parse_label_map(labels or []), label_column)
-    len(table)  # so that a fault is found before any model loads
-    return table
+    given = {"text_column": text_column, "label_column": label_column, "labels": labels}
+    given["encoding"] = None if encoding == UTF8 else encoding
+    return read_table(name, TableOptions.parse(given, "command"))
 
 
 def claim(out: Path, table: Table) -> None:
     """Make sure that results may be written there."""
-    from wvl.results.outputs import check_free
+    from wvl.results.outputs import claim_folder
 
-    check_free(out, table.path, table.digest)
+    with claim_folder(out, table):
+        pass
 
 
 def load_analyzer(
@@ -139,14 +138,9 @@ def manifest_of(analyzer: Analyzer, table: Table, note: str = "", share: float =
     from wvl.results.provenance import Provenance
     from wvl.results.runs import Manifest
 
-    name, command = table.path.resolve().name, shlex.join(["wvl", *sys.argv[1:]])
-    provenance = Provenance(analyzer.engine.checkpoint.sha256, {name: table.digest}, command)
-    return Manifest(name, provenance, note, review_share=share)
-
-
-def is_main() -> bool:
-    """Of the processes that `accelerate launch` starts, the one that speaks."""
-    return os.environ.get("RANK", "0") == "0"
+    command = shlex.join(["wvl", *sys.argv[1:]])
+    provenance = Provenance(analyzer.identity, {table.name: table.digest}, command)
+    return Manifest(table.name, provenance, note, review_share=share)
 
 
 def quoted(path: Path) -> str:

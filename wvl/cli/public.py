@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from wvl.cli.options import WORK, CheckpointName, DataFolder, Device, OutFolder, Work
 from wvl.errors import InputError
+from wvl.files import locked
 from wvl.paths import home
 
 commands = typer.Typer()
@@ -29,8 +30,10 @@ def study(
     from wvl.study.build import build
     from wvl.study.context import Study
 
-    analyzer = Analyzer.load(checkpoint, device)
-    build(Study(analyzer, data or home() / "data", work, out), only or [])
+    out.mkdir(parents=True, exist_ok=True)
+    with locked(out):
+        analyzer = Analyzer.load(checkpoint, device)
+        build(Study(analyzer, data or home() / "data", work, out), only or [])
 
 
 @data_commands.command()

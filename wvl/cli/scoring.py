@@ -26,18 +26,20 @@ commands = typer.Typer()
 def predict(
     table_options: TableOptions,
     name: TableName,
-    out: Annotated[Path, Option(help="The CSV file to write.")],
+    out: Annotated[Path, Option(help="The file to write: .csv, .tsv or .xlsx.")],
     checkpoint: CheckpointName = None,
     device: Device = None,
 ) -> None:
     """Label every post of a table. If it is stopped, the same command resumes."""
-    table = options.read_table(name, table_options)
-    if out.is_dir() or out.resolve() == table.path.resolve():
-        raise InputError(f"--out must name a file other than the input table, not {out}.")
-    from wvl.evaluation.predict import predict
+    from wvl.results.outputs import claim_predictions
 
-    with options.scoring(options.load_analyzer(checkpoint, device), table) as scorer:
-        failed = predict(scorer, table, out)
+    table = options.read_table(name, table_options, any_label=True)
+    with claim_predictions(out, table):
+        from wvl.evaluation.predict import predict
+
+        analyzer = options.load_analyzer(checkpoint, device)
+        with options.scoring(analyzer, table) as scorer:
+            failed = predict(scorer, table, out)
     if options.is_main():
         print(f"Wrote {len(table):,} rows to {out}. Failed: {failed:,}.")
 
@@ -55,14 +57,17 @@ def label(
     device: Device = None,
 ) -> None:
     """Propose labels and captions, and queue the most doubtful posts for a person to review."""
+    from wvl.results.outputs import claim_folder
+
     table = options.read_table(name, table_options)
     table.check_labels(needed=False)
-    options.claim(out, table)
-    from wvl.evaluation.evaluate import evaluate
+    with claim_folder(out, table, reviewing=True):
+        from wvl.evaluation.evaluate import evaluate
 
-    analyzer = options.load_analyzer(checkpoint, device)
-    with options.scoring(analyzer, table, captions) as scorer:
-        failed = evaluate(scorer, table, out, options.manifest_of(analyzer, table, share=share))
+        analyzer = options.load_analyzer(checkpoint, device)
+        manifest = options.manifest_of(analyzer, table, share=share)
+        with options.scoring(analyzer, table, captions) as scorer:
+            failed = evaluate(scorer, table, out, manifest)
     if options.is_main():
         export(out, None, balance)
         print(f"Failed: {failed:,}. To review: wvl app --results {quoted(out)}")
@@ -72,7 +77,9 @@ def label(
 @commands.command()
 def export(
     folder: Annotated[Path, Argument(help="A result folder, as from `wvl label`.")],
-    out: Annotated[Path | None, Option(help="A new CSV file. Default: FOLDER/labels.csv.")] = None,
+    out: Annotated[
+        Path | None, Option(help="A new .csv or .xlsx file. Default: FOLDER/labels.csv.")
+    ] = None,
     balance: Balance = False,
 ) -> None:
     """Write a run's labels as a post table, saying whether a model or a person set each."""
@@ -81,15 +88,18 @@ def export(
     from wvl.explore.review.decisions import Reviews
     from wvl.explore.review.export import labelled_table
     from wvl.results.runs import LABELS_FILE
-    from wvl.tables.spreadsheet import write_csv
+    from wvl.tables.spreadsheet import check_format, table_writer
 
     own = folder / LABELS_FILE
-    if (out := out or own).exists() and out.resolve() != own.resolve():
+    out = out or own
+    if out.exists() and out.resolve() != own.resolve():
         raise InputError(f"{out} exists, and may be a source table. Choose another --out.")
     run = Run.at(folder.resolve(), "")
     reviews = Reviews.read(run.reviews)
     table = labelled_table(Posts(run.table), reviews, run.manifest.review_share, balance)
-    write_csv(out, table)
+    check_format(out, len(table))
+    with table_writer(out) as write:
+        write(table)
     waiting = ((table.queued == "yes") & (table.label_by != "person")).sum()
     checked = (table.label_by == "person").sum()
     print(f"Wrote {len(table):,} rows to {out}: {checked:,} reviewed, {waiting:,} in the queue.")

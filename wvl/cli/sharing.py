@@ -50,7 +50,8 @@ def deploy(
 
     check_request(repository, hardware)
     with TemporaryDirectory() as name:
-        stage_space(checkpoint, results or [], staged := Path(name))
+        staged = Path(name)
+        stage_space(checkpoint, results or [], staged)
         if dry_run:
             for file in sorted(path for path in staged.rglob("*") if path.is_file()):
                 print(file.relative_to(staged).as_posix())

@@ -19,6 +19,7 @@ from wvl.cli.options import (
     quoted,
 )
 from wvl.errors import InputError
+from wvl.files import locked
 from wvl.paths import home
 from wvl.tables.options import TableOptions
 
@@ -56,21 +57,24 @@ def train(
             )
         from wvl.training.recipe import train
 
-        train(data or home() / "data", out, work)
+        out.mkdir(parents=True, exist_ok=True)
+        with locked(out):
+            train(data or home() / "data", out, work)
         print(f"Saved. To try it: wvl app --checkpoint {quoted(out)}")
         return
 
     table = options.read_table(name, table_options)
     table.check_labels()
+    from wvl.results.outputs import claim_folder
     from wvl.training.command import RESULTS, SPLIT, comparison, train_and_test
     from wvl.training.presets import PLANS
 
     if (out / SPLIT).exists():
         raise InputError(f"The split would overwrite {out / SPLIT}. Choose another --out.")
-    options.claim(out / RESULTS, table)
     plan = PLANS[preset or "checkpoint"].changed(epochs=epochs, batch=batch, rate=rate, seed=seed)
-    start = options.load_analyzer(checkpoint, device, preset)
-    train_and_test(start, table.read(), plan, out, options.manifest_of(start, table))
+    with claim_folder(out / RESULTS, table):
+        start = options.load_analyzer(checkpoint, device, preset)
+        train_and_test(start, table.read(), plan, out, options.manifest_of(start, table))
     if options.is_main():
         print(comparison(out).to_text())
         print(f"To explore: wvl app --checkpoint {quoted(out)} --results {quoted(out / RESULTS)}")
@@ -88,14 +92,16 @@ def crossval(
     """Five folds of a labelled table, each with a fusion trained on the other four."""
     table = options.read_table(name, table_options)
     table.check_labels()
-    options.claim(out, table)
+    from wvl.results.outputs import claim_folder
     from wvl.training.crossval import crossval
     from wvl.training.experiment import EncodedTable
 
-    analyzer = options.load_analyzer(checkpoint, device)
-    folds = EncodedTable.of(analyzer, table.read()).folds(out / "work")
     note = "The text adapter is not refitted: this holds for posts that it was not trained on."
-    print(crossval(folds, out, options.manifest_of(analyzer, table, note)).to_text())
+    with claim_folder(out, table):
+        analyzer = options.load_analyzer(checkpoint, device)
+        folds = EncodedTable.of(analyzer, table.read()).folds(out / "work")
+        report = crossval(folds, out, options.manifest_of(analyzer, table, note))
+    print(report.to_text())
 
 
 @commands.command()
@@ -111,11 +117,12 @@ def ablate(
     """Retrain the fusion on a labelled table without each modality and each of its parts."""
     table = options.read_table(name, table_options)
     table.check_labels()
-    options.claim(out, table)
+    from wvl.results.outputs import claim_folder
     from wvl.training.ablate import ablate
     from wvl.training.experiment import EncodedTable
 
-    analyzer = options.load_analyzer(checkpoint, device)
-    experiment = EncodedTable.of(analyzer, table.read()).split(out / "work")
-    for report in ablate(experiment, out, options.manifest_of(analyzer, table), seeds):
-        print(report.to_text())
+    with claim_folder(out, table):
+        analyzer = options.load_analyzer(checkpoint, device)
+        experiment = EncodedTable.of(analyzer, table.read()).split(out / "work")
+        for report in ablate(experiment, out, options.manifest_of(analyzer, table), seeds):
+            print(report.to_text())

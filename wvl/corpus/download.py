@@ -6,6 +6,7 @@ files we hold only some of the posts, so the hash of the whole is unknown. Their
 published hashes, and are checked to be pictures.
 """
 
+import glob
 import hashlib
 import json
 import os
@@ -13,7 +14,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import pandas as pd
@@ -28,8 +29,14 @@ from wvl.paths import PACKAGE
 
 Entry = dict[str, Any]
 FILES: dict[str, list[Entry]] = json.loads((PACKAGE / "corpus/downloads.json").read_bytes())
+PICTURE_SOURCES = ("harmeme", "multioff", "indomeme")
 TIMEOUT_SECONDS = 15
 GIVE_UP_AFTER = 10  # pictures: if the first so many all fail, so will the rest
+
+
+class _Picture(NamedTuple):
+    name: str
+    url: str
 
 
 def has_text(source: str, data: Path) -> bool:
@@ -49,19 +56,33 @@ def fetch_text(source: str, data: Path) -> None:
 def fetch_images(source: str, data: Path) -> list[str]:
     """Download a data set's pictures, if it has any. Returns the reasons why some were missed."""
     folder = data / source
-    addresses = _image_addresses(source, folder)
+    addresses = {picture.name: picture.url for picture in _pictures(source, folder).values()}
     stored = {path.stem for path in folder.glob("images/*") if is_picture(path)}
     missing = {name: url for name, url in addresses.items() if Path(name).stem not in stored}
     missed: list[str] = []
     progress = tqdm(missing.items(), f"{source} images", disable=not missing)
     for tried, (name, url) in enumerate(progress, 1):
         try:
-            _fetch(url, folder / "images" / Path(name).name, is_picture, "it is not a picture")
+            _fetch_picture(url, folder / "images" / name)
         except InputError as error:
             missed.append(str(error))
             if len(missed) == tried == GIVE_UP_AFTER:
                 return missed + [f"{other} was not tried." for other in list(missing)[tried:]]
     return missed
+
+
+def fetch_picture(source: str, post: str, data: Path) -> Path:
+    """One post's picture, from `data` if it is there, and else downloaded to it."""
+    fetch_text(source, data)
+    picture = _pictures(source, data / source).get(post)
+    if picture is None:
+        raise InputError(f"{source} has no picture for the post {post}.")
+    path = data / source / "images" / picture.name
+    for stored in path.parent.glob(f"{glob.escape(path.stem)}.*"):  # a local copy may be converted
+        if is_picture(stored):
+            return stored
+    _fetch_picture(picture.url, path)
+    return path
 
 
 def copy_from(origin: Path, data: Path, sources: Iterable[str]) -> None:
@@ -107,23 +128,33 @@ def _is_published(source: str, file: Entry, path: Path) -> bool:
         return False
 
 
-def _image_addresses(source: str, folder: Path) -> dict[str, str]:
-    """By each picture's name in the data set."""
-    addresses: dict[str, str] = {}
-    for file in FILES.get(source, []):
-        path = folder / file["name"]
-        if source == "harmeme":
-            root = file["address"].partition("annotations/")[0]
-            names = pd.read_json(path, lines=True).image
-            addresses |= {name: _url(f"{root}images/{name}") for name in names}
-        elif source == "multioff":
-            root = file["address"].partition("Split Dataset/")[0]
-            names = pd.read_csv(path).image_name
-            addresses |= {name: _url(f"{root}Labelled Images/{name}") for name in names}
-        elif source == "indomeme":
-            rows = pd.read_csv(path)
-            addresses |= dict(zip(rows.image_path, rows.image_url, strict=True))
-    return addresses
+def _pictures(source: str, folder: Path) -> dict[str, _Picture]:
+    """By the id of their post, as `load_source` gives it."""
+    if source not in PICTURE_SOURCES:
+        return {}
+    paths = [folder / file["name"] for file in FILES[source]]
+    address = FILES[source][0]["address"]
+    if source == "harmeme":
+        rows = pd.concat(pd.read_json(path, lines=True) for path in paths)
+        root = address.partition("annotations/")[0]
+        keys, names = list(rows.id), list(rows.image)
+        urls = [_url(f"{root}images/{name}") for name in names]
+    elif source == "multioff":
+        names = list(pd.concat(map(pd.read_csv, paths)).image_name)
+        root = address.partition("Split Dataset/")[0]
+        keys = list(range(len(names)))
+        urls = [_url(f"{root}Labelled Images/{name}") for name in names]
+    else:
+        rows = pd.concat(pd.read_csv(folder / f"{split}.csv") for split in ("train", "test"))
+        keys, names, urls = list(range(len(rows))), list(rows.image_path), list(rows.image_url)
+    return {
+        f"{source}-{key}": _Picture(Path(name).name, url)
+        for key, name, url in zip(keys, names, urls, strict=True)
+    }
+
+
+def _fetch_picture(url: str, path: Path) -> None:
+    _fetch(url, path, is_picture, "it is not a picture")
 
 
 def _url(address: str) -> str:

@@ -6,16 +6,17 @@ from pathlib import Path
 from wvl.evaluation.scoring import Scorer
 from wvl.predictions import with_inputs
 from wvl.results.runs import WORK
-from wvl.tables.spreadsheet import csv_writer
+from wvl.tables.spreadsheet import table_writer
 from wvl.tables.table import Table
 
 
 def predict(scorer: Scorer, records: Table, out: Path) -> int:
     """Returns how many rows failed."""
-    work, failed = out.with_name(f"{out.name}.{WORK}"), 0
+    work = out.with_name(f"{out.name}.{WORK}")
+    failed = 0
     with ExitStack() as files:
         if scorer.processes.is_main_process:
-            write = files.enter_context(csv_writer(out))
+            write = files.enter_context(table_writer(out))
         for posts, answers in scorer.batches(records, work):
             write(with_inputs(answers, posts))
             failed += int((answers.error != "").sum())

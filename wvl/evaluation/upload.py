@@ -12,7 +12,8 @@ from wvl.media.limits import MAX_UPLOAD_ROWS
 from wvl.results.provenance import Provenance
 from wvl.results.runs import UPLOADED, Manifest
 from wvl.tables.archive import unpack
-from wvl.tables.table import UTF8, Table, parse_label_map
+from wvl.tables.opening import open_table
+from wvl.tables.options import TableOptions
 
 BATCH = 64  # small, since other visitors' posts wait for the one in hand
 
@@ -31,12 +32,10 @@ def score_upload(
     With a `review_share`, captions are drafted too.
     `options` are the text column, the label column and the encoding, each perhaps empty.
     """
-    text_column, label_column, encoding = ((option or "").strip() for option in options)
-    label_map = parse_label_map([line for line in meanings.splitlines() if line.strip()])
+    given = dict(zip(["text_column", "label_column", "encoding"], options, strict=True))
+    table_options = TableOptions.parse(given | {"labels": meanings}, "page")
     files = folder / UPLOADED
-    table = Table(
-        unpack(upload, files), text_column, encoding or UTF8, label_map, label_column, files
-    )
+    table = open_table(unpack(upload, files), table_options, inside=files)
     if len(table) > MAX_UPLOAD_ROWS:
         raise InputError(
             f"{upload.name} has {len(table):,} rows; the limit here is {MAX_UPLOAD_ROWS:,}. "

@@ -1,134 +1,260 @@
-"""The rows of a table file or of a folder of media, one at a time, every cell as text."""
+"""A file, a folder of media or a DataFrame as sheets: a header, and rows whose cells are text."""
 
-import csv
+import gzip
 import json
-import re
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import chain, islice
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
+import chardet
 import openpyxl
+import pandas as pd
+from openpyxl.utils.escape import unescape
 from pyarrow.parquet import ParquetFile
 
-from wvl.labels import is_label, parse_label
-from wvl.media.image import is_picture
-from wvl.tables.spreadsheet import unguarded
+from wvl.errors import InputError, OptionError
+from wvl.tables.cells import Row, Unreadable, cell_text, filled
+from wvl.tables.folders import media_rows
+from wvl.tables.header import TOP_ROWS, Header, find_header
+from wvl.tables.names import name_key, role_of
+from wvl.tables.options import TableOptions
+from wvl.tables.separated import ONE_COLUMN, SEPARATORS, Dialect
 
-HEADER_SEARCH_ROWS = 30
+_JSON = (".json", ".jsonl", ".ndjson")
+_UNREAD = (".xls", ".ods", ".numbers", ".zip", ".docx", ".pdf")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".parquet")
-_PICTURES = "jpg jpeg jfif png apng webp gif avif avifs heic heif bmp tif tiff mpo"
-_CLIPS = (
-    "mp4 m4v mov webm mkv avi 3gp flv wmv mpg mpeg ts mts ogv mp3 m4a wav ogg opus flac aac amr"
-)
-Likeness = Callable[[list[str]], int]  # of a row to a header; 0 if it cannot be one
+MAYBE_TABLE_SUFFIXES = (".json", ".txt")  # which are as often settings or a read-me
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+DETECTION_BYTES = 32 * 10**6
+SAMPLE_LINES = 2000
+PARQUET_BATCH = 256
+_FAULTS = (OSError, ValueError, LookupError, SyntaxError, EOFError, BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
-class Unreadable:
-    """Stands for a row that could not be parsed."""
+class Sheet:
+    header: Header
+    all_rows: Callable[[], Iterable[Row]]  # from the top, anew at each call
+    name: str = ""
 
-    reason: str
+    def rows(self) -> Iterator[Row]:
+        """Those under the header."""
+        return islice(self.all_rows(), self.header.rows, None)
 
 
-def rows_of(path: Path, encoding: str, likeness: Likeness) -> Iterator[list[str] | Unreadable]:
-    """The header is among the first rows. `likeness` picks the sheet and the separator."""
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        return _files(path)
-    if suffix in (".xls", ".ods", ".numbers", ".json", ".zip"):
-        raise ValueError("save it as CSV, xlsx, JSON Lines or Parquet, or unpack it")
-    if suffix == ".xlsx":
-        return _sheet(path, likeness)
+@dataclass(frozen=True)
+class Grid:
+    sheets: list[Sheet]  # all with the same columns, in any order
+    notes: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def reading(name: str, options: TableOptions) -> Iterator[None]:
+    """Turns what a file's reader raises into a message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except UnicodeError as error:
+        raise OptionError(
+            f"{name} is not {options.encoding or 'UTF-8, UTF-16 or Windows-1252'} text. Save it as "
+            f"CSV UTF-8, or name its encoding with {options.name('encoding')}."
+        ) from error
+    except _FAULTS as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{name} could not be read as a table: {reason}.") from error
+
+
+def format_of(path: Path) -> str:
+    """Its suffix, under any `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def open_grid(source: Path | pd.DataFrame, options: TableOptions, embedded: Path) -> Grid:
+    """Media that the cells themselves hold is saved in the folder `embedded`."""
+    as_text = partial(cell_text, embedded=embedded)
+    if isinstance(source, pd.DataFrame):
+        return _frame(source, as_text)
+    if source.is_dir():
+        names, rows = media_rows(source)
+        return Grid([Sheet(Header(names, 0), lambda: rows)])
+    suffix = format_of(source)
+    if suffix in _UNREAD:
+        raise ValueError("save it as CSV, xlsx, JSON or Parquet, or unpack it")
+    if suffix in (".xlsx", ".xlsm"):
+        return _workbook(source, options, as_text)
     if suffix == ".parquet":
-        return _parquet(path)
-    if suffix in (".jsonl", ".ndjson"):
-        return _json_lines(path, encoding)
-    return _separated(path, encoding, likeness)
+        return _parquet(source, as_text)
+    encoding = options.encoding or _encoding_of(source)
+    lines = partial(_lines, source, encoding)
+    if suffix in _JSON:
+        sheet = _json(lines, as_text, may_be_array=suffix == ".json")
+    else:
+        sheet = _separated(lines, options, may_be_plain=suffix not in (".csv", ".tsv"))
+    is_guess = not options.encoding and not encoding.lower().startswith("utf")
+    return Grid([sheet], [f"The file was read as {encoding} text."] if is_guess else [])
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """Without what macOS and editors leave behind."""
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(
-        path
-        for path in files
-        if not any(
-            part.startswith((".", "__MACOSX", "~$")) for part in path.relative_to(folder).parts
-        )
-    )
+def _opener(path: Path) -> Callable[..., Any]:
+    return gzip.open if path.suffix.lower() == ".gz" else open
 
 
-def _text(value: Any) -> str:
-    if value is None or value != value:  # NaN
-        return ""
-    whole = isinstance(value, float) and value.is_integer()
-    return str(int(value) if whole else value).encode(errors="replace").decode()
+def _encoding_of(path: Path) -> str:
+    with _opener(path)(path, "rb") as file:
+        start = file.read(DETECTION_BYTES)
+    found = chardet.detect(start, max_bytes=DETECTION_BYTES, include_encodings=ENCODINGS)
+    name = found["encoding"]
+    return "utf-8" if name is None or name == "ascii" else name
 
 
-def _separated(path: Path, encoding: str, likeness: Likeness) -> Iterator[list[str]]:
-    csv.field_size_limit(2**31 - 1)  # an overlong post is refused later, in its own row
-    with path.open(encoding=encoding, newline="") as file:
-        top = list(islice(file, HEADER_SEARCH_ROWS))
-        # The separator is the one in the line that names our columns. A lone column has none.
-        header = max(top, key=lambda line: likeness(re.split(r'[,;\t|"]', line)), default="")
-        separator = max("\x1f,;\t|", key=header.count)
-        reader = csv.reader(
-            chain(top, file), delimiter=separator, skipinitialspace=True, strict=True
-        )
-        try:
-            yield from (list(map(unguarded, row)) for row in reader)
-        except csv.Error as error:
-            raise ValueError(f"line {reader.line_num} has a stray or unclosed quote") from error
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    with _opener(path)(path, "rt", encoding=encoding, newline="") as file:
+        for line in file:  # files that were joined have a byte order mark at each seam
+            yield line.removeprefix("\ufeff") or "\n"
 
 
-def _sheet(path: Path, likeness: Likeness) -> Iterator[list[str]]:
-    def rows(sheet: Any) -> Iterator[list[str]]:
-        sheet.reset_dimensions()  # many programs state them wrongly
-        return (list(map(_text, row)) for row in sheet.values)
+def _separated(
+    lines: Callable[[], Iterator[str]], options: TableOptions, may_be_plain: bool
+) -> Sheet:
+    """The separator is the one that gives the best header."""
+    sample = list(islice(lines(), SAMPLE_LINES))
+    readings = []
+    for separator in SEPARATORS:
+        dialect = Dialect(separator, sample)
+        top = list(islice(dialect.rows(sample), TOP_ROWS))
+        header = find_header(top, options)
+        regularity = _regularity(top, header)
+        if not may_be_plain or _is_table(header, regularity, dialect, options):
+            width = len(header.names)
+            is_regular = width > 1 and regularity > 0.5
+            rank = (header.known, is_regular, width if header.known or is_regular else 0)
+            readings.append((rank, header, replace(dialect, width=width)))
+    if not readings:
+        return Sheet(Header(["text"], 0), lambda: ([line.rstrip("\r\n")] for line in lines()))
+    _, header, dialect = max(readings, key=lambda reading: reading[0])
+    if dialect.width == 1:
+        dialect = replace(dialect, separator=ONE_COLUMN)
+    return Sheet(header, lambda: dialect.rows(lines()))
 
-    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-        sheets = book.worksheets
-        found = (s for s in sheets if any(map(likeness, islice(rows(s), HEADER_SEARCH_ROWS))))
-        yield from rows(next(found, sheets[0]))
+
+def _regularity(top: list[list[str]], header: Header) -> float:
+    """The share of rows that are as wide as the header."""
+    widths = Counter(len(row) for row in top[header.rows :] if filled(row))
+    return widths[len(header.names)] / widths.total() if widths else 1.0
 
 
-def _parquet(path: Path) -> Iterator[list[str]]:
+def _is_table(header: Header, regularity: float, dialect: Dialect, options: TableOptions) -> bool:
+    """Of a text file, which may also hold one post to a line, with no header."""
+    if len(header.names) == 1:
+        return header.rows == 1 and role_of(header.names[0], options) == "text"
+    return regularity > 0.5 and (header.known > 0 or dialect.separator == "\t")
+
+
+def _workbook(path: Path, options: TableOptions, as_text: Callable[[Any], str]) -> Grid:
+    def rows(name: str) -> Iterator[list[str]]:
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            book[name].reset_dimensions()  # many programs state them wrongly
+            for row in book[name].values:
+                yield [as_text(unescape(v) if isinstance(v, str) else v) for v in row]
+
+    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+        names = [sheet.title for sheet in book.worksheets]
+    sheets = []
+    for name in names:
+        header = find_header(list(islice(rows(name), TOP_ROWS)), options)
+        sheets.append(Sheet(header, partial(rows, name), name))
+    sheets = [sheet for sheet in sheets if sheet.header.names] or sheets[:1]
+    # A sheet that explains the columns names one of them in a row, and the table names more.
+    main = max(sheets, key=lambda sheet: min(sheet.header.known, 2))
+    read = [sheet for sheet in sheets if _keys(sheet) == _keys(main)]
+    notes = []
+    if len(read) > 1:
+        notes.append(f"Sheets read: {', '.join(sheet.name for sheet in read)}.")
+    if others := [sheet.name for sheet in sheets if sheet not in read]:
+        notes.append(f"Sheets not read, as their columns differ: {', '.join(others)}.")
+    return Grid(read, notes)
+
+
+def _keys(sheet: Sheet) -> list[str]:
+    return sorted(name_key(name) for name in sheet.header.names if name.strip())
+
+
+def _parquet(path: Path, as_text: Callable[[Any], str]) -> Grid:
     with ParquetFile(path) as file:
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
-        yield names
-        for batch in file.iter_batches(1024, columns=names):
-            yield from (list(map(_text, row.values())) for row in batch.to_pylist())
+
+    def rows() -> Iterator[Row]:
+        with ParquetFile(path) as file:
+            for batch in file.iter_batches(PARQUET_BATCH, columns=names):
+                for record in batch.to_pylist():
+                    yield [as_text(record[name]) for name in names]
+
+    return Grid([Sheet(Header(names, 0), rows)])
 
 
-def _json_lines(path: Path, encoding: str) -> Iterator[list[str] | Unreadable]:
-    def objects() -> Iterator[dict[str, Any] | Unreadable]:
-        with path.open(encoding=encoding) as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    yield {**json.loads(line)} if line.strip() else {}
-                except (ValueError, TypeError):
-                    yield Unreadable(f"Line {number} is not a JSON object.")
+def _json(
+    lines: Callable[[], Iterator[str]], as_text: Callable[[Any], str], may_be_array: bool
+) -> Sheet:
+    array = _json_array("".join(lines())) if may_be_array else None
 
-    names = list(dict.fromkeys(key for one in objects() if isinstance(one, dict) for key in one))
-    yield names
-    for one in objects():
-        yield one if isinstance(one, Unreadable) else [_text(one.get(name)) for name in names]
+    def records() -> Iterator[dict[str, Any] | Unreadable]:
+        if array is None:
+            return (_json_line(line, number) for number, line in enumerate(lines(), 1))
+        return (_record(item, f"Item {number}") for number, item in enumerate(array, 1))
+
+    keys = (key for record in records() if isinstance(record, dict) for key in record)
+    names = list(dict.fromkeys(keys))
+
+    def rows() -> Iterator[Row]:
+        for record in records():
+            if isinstance(record, Unreadable):
+                yield record
+            else:
+                yield [as_text(record.get(name)) for name in names]
+
+    return Sheet(Header(names, 0), rows)
 
 
-def _files(folder: Path) -> Iterator[list[str]]:
-    """One post a file. A top folder named `toxic`, `neutral` or `non-toxic` gives its label."""
-    found = []
-    for path in visible_files(folder):
-        suffix, name = path.suffix.lower()[1:], path.relative_to(folder)
-        pictured = is_picture(path)
-        if pictured or suffix in f"{_PICTURES} {_CLIPS}".split():
-            files = [name.as_posix(), ""] if pictured else ["", name.as_posix()]
-            found.append([name.as_posix(), *files, name.parts[0] if name.parent.name else ""])
-    if not found:
-        raise ValueError("the folder holds no image or clip. If it holds a table, name that")
-    labelled = any(is_label(parse_label(row[-1])) for row in found)
-    yield ["id", "image", "video", "label" if labelled else "folder"]
-    yield from found
+def _json_array(text: str) -> list[Any] | None:
+    """The array, alone or as in `{"data": [...]}`. None where the file is JSON Lines."""
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            return None
+        raise ValueError(f"its JSON is broken in line {error.lineno}") from error
+    values = document.values() if isinstance(document, dict) else [document]
+    arrays = [value for value in values if isinstance(value, list)]
+    if len(arrays) != 1:
+        raise ValueError("its JSON is not one array of posts")
+    return arrays[0]
+
+
+def _json_line(line: str, number: int) -> dict[str, Any] | Unreadable:
+    if not line.strip():
+        return {}
+    try:
+        item = json.loads(line)
+    except ValueError:
+        item = None
+    return _record(item, f"Line {number}")
+
+
+def _record(item: Any, place: str) -> dict[str, Any] | Unreadable:
+    if isinstance(item, str):
+        return {"text": item}
+    return item if isinstance(item, dict) else Unreadable(f"{place} is not a JSON object.")
+
+
+def _frame(frame: pd.DataFrame, as_text: Callable[[Any], str]) -> Grid:
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    rows = [list(map(as_text, row)) for row in frame.itertuples(index=False, name=None)]
+    return Grid([Sheet(Header(list(map(str, frame.columns)), 0), lambda: rows)])

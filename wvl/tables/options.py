@@ -81,6 +81,17 @@ class TableOptions:
         labels = _parse_meanings(meanings, cls(interface=interface).name("labels"))
         return cls(**texts, labels=labels, interface=interface)
 
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that the user named, by ours."""
+        named = {
+            "text": self.text_column,
+            "label": self.label_column,
+            "image": self.image_column,
+            "video": self.video_column,
+        }
+        return {ours: theirs for ours, theirs in named.items() if theirs}
+
     def name(self, option: str) -> str:
         """What a message calls an option, as in "Name the column with ..."."""
         if self.interface == "command":

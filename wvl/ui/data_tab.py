@@ -9,7 +9,7 @@ from typing import Any
 
 import gradio as gr
 
-from wvl.errors import Cancelled, InputError, WvlError
+from wvl.errors import Cancelled, InputError, OptionError, WvlError
 from wvl.explore.query import Query
 from wvl.explore.review.queue import REVIEW_SHARE
 from wvl.media.limits import MAX_MEGABYTES
@@ -125,7 +125,11 @@ class DataTab:
                 )
             except WvlError as error:
                 status = message(str(error), error=not isinstance(error, Cancelled))
-                hinted = {self.options: gr.Accordion(open=True)} if "--" in str(error) else {}
+                hinted = (
+                    {self.options: gr.Accordion(open=True)}
+                    if isinstance(error, OptionError)
+                    else {}
+                )
                 return {self.status: status} | hinted
             finally:
                 if not (folder / "run.json").exists():
