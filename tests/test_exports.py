@@ -41,7 +41,7 @@ def test_a_caption_names_the_model_the_data_the_task_and_the_intervals(results):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-@pytest.mark.parametrize("size", ["10pt", "12pt"])
+@pytest.mark.parametrize("size", ["10pt", "11pt", "12pt"])
 def test_every_table_compiles_and_fits_an_a4_page(results, tmp_path, size):
     shipped = [*(ROOT / "analysis").rglob(f"*{SUFFIX}"), *(ROOT / "wvl").rglob(f"*{SUFFIX}")]
     reports = [

@@ -1,5 +1,6 @@
 """WVisionBERT-VL: see why a multimodal toxicity classifier is right or wrong."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wvl.errors import InputError, ModelError, WvlError
@@ -7,14 +8,32 @@ from wvl.post import Post
 
 if TYPE_CHECKING:
     from wvl.analyzer import Analyzer
+    from wvl.api import Comparison, Run, compare, evaluate, load_run, results_table
+    from wvl.evaluation.classifiers import Classifier
 
-__all__ = ["Analyzer", "InputError", "ModelError", "Post", "WvlError"]
+__all__ = [
+    "Analyzer",
+    "Classifier",
+    "Comparison",
+    "InputError",
+    "ModelError",
+    "Post",
+    "Run",
+    "WvlError",
+    "compare",
+    "evaluate",
+    "load_run",
+    "results_table",
+]
+_MODULES = {"Analyzer": "wvl.analyzer", "Classifier": "wvl.evaluation.classifiers"}
 
 
 def __getattr__(name: str) -> Any:
-    """`Analyzer` is imported on first use, so that `wvl --help` and browsing need no torch."""
-    if name != "Analyzer":
+    """Imported on first use, so that `wvl --help` is instant and browsing needs no torch."""
+    if name not in __all__:
         raise AttributeError(f"module 'wvl' has no attribute {name!r}")
-    from wvl.analyzer import Analyzer
+    return getattr(import_module(_MODULES.get(name, "wvl.api")), name)
 
-    return Analyzer
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wvl.labels import LABELS, PROBABILITY_COLUMNS
+from wvl.labels import LABELS, NON_TOXIC, PROBABILITY_COLUMNS, TOXIC
 from wvl.post import MODALITIES, READ_CHANNELS
 
 GATE_COLUMNS = [f"gate_{modality}" for modality in MODALITIES]
@@ -29,9 +29,19 @@ def prediction_table(
     return table
 
 
+def plain_class(label: str) -> str:
+    """The one class that stands for a predicted set: `toxic|neutral` as `toxic`."""
+    classes = label.split("|")
+    if TOXIC in classes:
+        return TOXIC
+    return NON_TOXIC if NON_TOXIC in classes else label
+
+
 def sources_of(table: pd.DataFrame) -> list[str]:
     """The data sets that a `source` column names. One of links, say, names none."""
-    found = [source for source in table.source.unique() if source] if "source" in table else []
+    if "source" not in table:
+        return []
+    found = [source for source in table.source.unique() if source]
     return found if len(found) <= MAX_SLICE_VALUES else []
 
 

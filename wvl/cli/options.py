@@ -9,6 +9,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,6 +21,7 @@ from wvl.tables.options import FIELDS, TableOptions
 
 if TYPE_CHECKING:
     from wvl.analyzer import Analyzer
+    from wvl.evaluation.classifiers import Classifier
     from wvl.evaluation.scoring import Scorer
     from wvl.results.runs import Manifest
     from wvl.tables.table import Table
@@ -31,12 +33,6 @@ Device = Annotated[str | None, Option(help="cuda, cuda:1, mps or cpu. Default: t
 TABLE_HELP = "CSV, TSV, xlsx, JSON, Parquet or text; a folder of media; or a Hub data set's id."
 TableName = Annotated[str, Argument(metavar="TABLE", help=TABLE_HELP)]
 OutFolder = Annotated[Path, Option(help="The result folder to write.")]
-TextColumn = Annotated[str | None, Option(help="The column of posts, if it is not named text.")]
-LabelColumn = Annotated[str | None, Option(help="The column of labels, if it is not named label.")]
-Encoding = Annotated[str, Option(help="The encoding of a CSV, TSV or JSON Lines file.")]
-LabelMap = Annotated[
-    list[str] | None, Option("--label", help="YOURS=OURS, as in 1=toxic. Repeatable.")
-]
 DataFolder = Annotated[
     Path | None, Option(help="The public data sets. Default: where `wvl data get` puts them.")
 ]
@@ -44,7 +40,6 @@ Work = Annotated[Path, Option(help="Cached features and training state, from whi
 Balance = Annotated[
     bool, Option("--balance", help="Keep as many posts of each class and mix of modalities.")
 ]
-UTF8 = "utf-8-sig"
 WORK = Path("runs")
 
 
@@ -87,26 +82,6 @@ def read_table(name: str, table_options: TableOptions, any_label: bool = False) 
     return table
 
 
-def open_table(
-    name: str,
-    text_column: str | None,
-    label_column: str | None,
-    encoding: str,
-    labels: list[str] | None,
-) -> Table:
-    given = {"text_column": text_column, "label_column": label_column, "labels": labels}
-    given["encoding"] = None if encoding == UTF8 else encoding
-    return read_table(name, TableOptions.parse(given, "command"))
-
-
-def claim(out: Path, table: Table) -> None:
-    """Make sure that results may be written there."""
-    from wvl.results.outputs import claim_folder
-
-    with claim_folder(out, table):
-        pass
-
-
 def load_analyzer(
     checkpoint: str | None, device: str | None, preset: str | None = None
 ) -> Analyzer:
@@ -125,22 +100,23 @@ def load_analyzer(
 
 
 @contextmanager
-def scoring(analyzer: Analyzer, table: Table, captions: bool = False) -> Iterator[Scorer]:
+def scoring(classifier: Classifier, table: Table, captions: bool = False) -> Iterator[Scorer]:
     from tqdm import tqdm
 
     from wvl.evaluation.scoring import Scorer
 
     with tqdm(total=len(table), unit="post", disable=not is_main()) as bar:
-        yield Scorer(analyzer, bar.update, captions, warn=bar.write)
+        yield Scorer(classifier, bar.update, captions, warn=bar.write)
 
 
-def manifest_of(analyzer: Analyzer, table: Table, note: str = "", share: float = 0) -> Manifest:
-    from wvl.results.provenance import Provenance
-    from wvl.results.runs import Manifest
+def manifest_of(
+    classifier: Classifier, table: Table, note: str = "", share: float = 0, name: str | None = None
+) -> Manifest:
+    """`name` is what the classifier was loaded from."""
+    from wvl.evaluation.evaluate import manifest_for
 
-    command = shlex.join(["wvl", *sys.argv[1:]])
-    provenance = Provenance(analyzer.identity, {table.name: table.digest}, command)
-    return Manifest(table.name, provenance, note, review_share=share)
+    manifest = manifest_for(classifier, table, shlex.join(["wvl", *sys.argv[1:]]), name)
+    return replace(manifest, note=note, review_share=share)
 
 
 def quoted(path: Path) -> str:

@@ -66,7 +66,7 @@ def train(
     table = options.read_table(name, table_options)
     table.check_labels()
     from wvl.results.outputs import claim_folder
-    from wvl.training.command import RESULTS, SPLIT, comparison, train_and_test
+    from wvl.training.command import RESULTS, SPLIT, outcome, train_and_test
     from wvl.training.presets import PLANS
 
     if (out / SPLIT).exists():
@@ -74,9 +74,10 @@ def train(
     plan = PLANS[preset or "checkpoint"].changed(epochs=epochs, batch=batch, rate=rate, seed=seed)
     with claim_folder(out / RESULTS, table):
         start = options.load_analyzer(checkpoint, device, preset)
-        train_and_test(start, table.read(), plan, out, options.manifest_of(start, table))
+        manifest = options.manifest_of(start, table, name=checkpoint)
+        train_and_test(start, table.read(), plan, out, manifest)
     if options.is_main():
-        print(comparison(out).to_text())
+        print(outcome(out))
         print(f"To explore: wvl app --checkpoint {quoted(out)} --results {quoted(out / RESULTS)}")
 
 

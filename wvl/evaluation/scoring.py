@@ -1,10 +1,9 @@
 """Scoring a table of any size: batch by batch, shared among processes, and resumable.
 
 Each batch's answer is kept in a file named after all that went into it. A run that was killed finds
-those again, and one on a changed table or checkpoint does not.
+those again, and one on a changed table or classifier does not.
 """
 
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -16,19 +15,21 @@ import pandas as pd
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
-from wvl.analyzer import Analyzer
 from wvl.errors import InputError
+from wvl.evaluation.classifiers import Classifier, reader_of
 from wvl.files import fingerprint
 from wvl.media.reader import CODE
 from wvl.post import BATCH, READ_CHANNELS, Post, batched
-from wvl.progress import silent
+from wvl.progress import Progress, silent
+from wvl.results.embeddings import packed
+from wvl.results.runs import SIGNAL_COLUMNS
 from wvl.tables.importers import Record
 from wvl.tables.table import to_post
 
 
 @dataclass(frozen=True)
 class Scorer:
-    analyzer: Analyzer
+    classifier: Classifier
     advance: Callable[[int], object] = silent  # is told of rows done; it may raise `Cancelled`
     captions: bool = False  # also draft a caption for each image and clip
     batch: int = BATCH
@@ -39,17 +40,14 @@ class Scorer:
     ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """The posts and their answers, in order. Only the main process is given any."""
         processes = self.processes
-        records, again = tee(records)
-        chunks = (list(islice(again, len(p))) for p in batched(map(to_post, records), self.batch))
+        chunks = self._chunks(records)
         while turn := list(islice(chunks, processes.num_processes)):
             mine = turn[processes.process_index : processes.process_index + 1]
             answers = gather_object([self._answer(chunk, work) for chunk in mine])
             for chunk, answer in zip(turn, answers, strict=True):
                 self.advance(len(chunk))
                 if processes.is_main_process:
-                    for record, note in zip(chunk, answer.cut_short, strict=True):
-                        if note:
-                            self.warn(f"{record['id']}: {note}")
+                    self._warn_of_damage(chunk, answer)
                     yield pd.DataFrame(chunk, dtype=str), answer
 
     def forget(self, work: Path) -> None:
@@ -59,16 +57,23 @@ class Scorer:
 
     @property
     def processes(self) -> PartialState:
-        return PartialState(cpu=self.analyzer.engine.hardware.device.type != "cuda")
+        reader = reader_of(self.classifier)
+        return PartialState(cpu=reader is None or reader.engine.hardware.device.type != "cuda")
+
+    def _chunks(self, records: Iterable[Record]) -> Iterator[list[Record]]:
+        """The records, cut where their posts make a batch."""
+        records, again = tee(records)
+        for posts in batched(map(to_post, records), self.batch):
+            yield list(islice(again, len(posts)))
 
     def _answer(self, records: list[Record], work: Path) -> pd.DataFrame:
         posts = list(map(to_post, records))
-        files = (_stamp(file) for post in posts for file in (post.image, post.video) if file)
-        inputs = [self.analyzer.engine.checkpoint.sha256, CODE, self.captions, records, *files]
+        files = [_stamp(file) for post in posts for file in (post.image, post.video) if file]
+        inputs = [self.classifier.identity, CODE, self.captions, records, *files]
         stored = work / f"{fingerprint(inputs)}.parquet"
         with suppress(OSError, ValueError):  # it is absent, or was cut short
             return pd.read_parquet(stored)
-        answer = self.analyzer.score(posts, lambda step, done: self._alive())
+        answer = answers_of(self.classifier, posts, self._alive)
         answer["error"] = [r.get("error") or e for r, e in zip(records, answer.error, strict=True)]
         answer["given"] = [" ".join(c for c in READ_CHANNELS if getattr(p, c)) for p in posts]
         if self.captions:
@@ -79,18 +84,34 @@ class Scorer:
         answer.to_parquet(stored)
         return answer
 
-    def _alive(self) -> None:
+    def _warn_of_damage(self, records: list[Record], answer: pd.DataFrame) -> None:
+        for record, note in zip(records, answer.cut_short, strict=True):
+            if note:
+                self.warn(f"{record['id']}: {note}")
+
+    def _alive(self, *_: object) -> None:
+        """Gives `advance` the chance to cancel in the middle of a batch."""
         self.advance(0)
 
     def _drafts(self, post: Post) -> dict[str, str]:
+        reader = reader_of(self.classifier)
         try:
-            return self.analyzer.caption(post, lambda _: self._alive())
+            return reader.caption(post, self._alive) if reader else {}
         except InputError:  # the row's `error` says why
             return {}
 
 
+def answers_of(classifier: Classifier, posts: list[Post], progress: Progress) -> pd.DataFrame:
+    """One batch's predictions with every signal, and with embeddings as they are stored."""
+    answer = classifier.score(posts, progress)
+    answer = answer.assign(**{column: "" for column in SIGNAL_COLUMNS if column not in answer})
+    if "embedding" in answer:
+        answer["embedding"] = packed(answer.embedding)
+    return answer
+
+
 def _stamp(file: str | Path) -> object:
     with suppress(OSError):
-        status = os.stat(file)  # noqa: PTH116
+        status = Path(file).stat()
         return status.st_size, status.st_mtime_ns
     return None

@@ -33,10 +33,13 @@ class Comparison:
     rules: tuple[Rule, Rule]
     second_rows: pd.Index  # where each post is in the second run's own table
     notes: tuple[str, ...]  # on posts that were left out, or matched on little
+    titles: tuple[str, str] | None = None  # to use as `names`
 
     @cached_property
     def names(self) -> tuple[str, str]:
         """The shortest description that tells the two apart."""
+        if self.titles:
+            return self.titles
         one, two = self.first.manifest, self.second.manifest
         if one.probe != two.probe:
             return one.probe or "As they are", two.probe or "As they are"
@@ -222,6 +225,8 @@ def compare(
     if found.by_id_alone:
         notes.append("The posts were matched by id alone, since one run does not hold them.")
     for run in (first, second):
+        if run.manifest.model.kind == "file" and run.manifest.provenance.data_sha256:
+            notes.append(run.manifest.note)  # how it came by its posts
         if unmatched := len(run.table) - len(before):
             notes.append(f"{unmatched:,} posts of “{run.manifest.title}” are not in the other run.")
     if not scored.all():

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 
 from anyascii import anyascii
 
-TEXT_WIDTH = 35.0  # of an A4 article at 10, 11 or 12 points, in ems of \small
+TEXT_WIDTH = 38.8  # of an A4 article at 10, 11 or 12 points, in ems of \footnotesize
 COLUMN_GAP = 0.9
-SCRIPT_SCALE = 0.86  # of \scriptsize against \small
+SCRIPT_SCALE = 0.94  # of \scriptsize against \footnotesize, at most
 WRAPPED_WIDTHS = (18.0, 13.0, 10.0, 8.0, 6.5)  # tried in turn for columns of text
 HEADER_LETTERS = 11  # in one line
-UNBROKEN_LETTERS = 9  # a longer word in wrapped text may be broken
-PAGE_LINES = 33  # which leaves room for a long caption at 12 points
+UNBROKEN_LETTERS = 3  # a word that is wider than its column may be broken after so many
+PAGE_LINES = 37  # which leaves room for a long caption at 12 points
 HEADER_LINES = 3  # with the rules
 _NARROW, _WIDE = " .,:;!'|[]()-fijltI", "mwMW%@&±"
 _KEPT = "áàâäãéèêëíìîïóòôöõúùûüñçÁÀÂÄÉÈÊËÍÓÖÚÜÑÇ–—‘’“”"  # pdflatex prints these as they are
@@ -49,23 +49,21 @@ class _Column:
 def latex_table(
     headers: list[str], rows: list[list[str]], numeric: list[bool], caption: str, label: str
 ) -> str:
-    """A cell of a numeric column may end in an interval, as in `0.5 [0.4, 0.6]`."""
-    for columns in _layouts(headers, rows, numeric):
-        if _width(columns) <= TEXT_WIDTH:
-            break
-    blocks = _blocks(columns)
+    """A cell of a numeric column may end in a spread: `0.5 [0.4, 0.6]` or `0.5 ± 0.1`."""
+    # The first of those that need the fewest blocks.
+    blocks = min(map(_blocks, _layouts(headers, rows, numeric)), key=len)
+    label = f"tab:{anyascii(label)}"
     floats = []
-    for number, page in enumerate(_pages(columns, len(blocks))):
+    for number, page in enumerate(_pages(blocks)):
         if number == 0:
-            heading = rf"\caption{{{escape(caption)}}}\label{{tab:{anyascii(label)}}}"
+            heading = rf"\caption{{{escape(caption)}}}\label{{{label}}}"
         else:
-            heading = rf"\caption{{Table~\ref{{tab:{anyascii(label)}}}, continued.}}"
-        body = "\n\\par\\medskip\n".join(_tabular(block, page) for block in blocks)
+            heading = rf"\caption{{Table~\ref{{{label}}}, continued.}}"
         lines = [
             r"\begin{table}[htbp]",
             heading,
-            rf"\centering\small\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2}em}}",
-            body,
+            rf"\smallskip\centering\footnotesize\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2}em}}",
+            "\n\\par\\medskip\n".join(page),
             r"\end{table}",
         ]
         floats.append("\n".join(lines))
@@ -101,20 +99,24 @@ def _layouts(
 def _numbers(header: str, cells: list[str], stacked: bool) -> _Column:
     header_lines = textwrap.wrap(_printable(header), HEADER_LETTERS) or [""]
     widths = list(map(_ems, header_lines))
-    parts = [cell.partition(" [") for cell in cells]
-    blank = max((f"[{interval}" for _, _, interval in parts if interval), key=_ems, default="")
+    parts = [_value_and_spread(cell) for cell in cells]
+    spread_width = SCRIPT_SCALE * max((_ems(spread) for _, spread in parts), default=0)
     written, lines = [], []
-    for value, _, interval in parts:
-        small = rf"{{\scriptsize {_number(f'[{interval}')}}}" if interval else ""
-        small_width = SCRIPT_SCALE * _ems(blank)
-        if stacked or not blank:
-            written.append(_lines([_number(value), small] if interval else [_number(value)], "t"))
-            widths += [_ems(value), small_width]
+    for value, spread in parts:
+        small = rf"{{\scriptsize {_number(spread)}}}" if spread else ""
+        if stacked or not spread_width:
+            written.append(_lines([_number(value), small] if spread else [_number(value)], "t"))
+            widths += [_ems(value), spread_width]
         else:  # the intervals get boxes of one width, so that the values line up
-            written.append(rf"{_number(value)} \makebox[{small_width:.1f}em][r]{{{small}}}")
-            widths.append(_ems(f"{value} ") + small_width)
-        lines.append(2 if stacked and interval else 1)
+            written.append(rf"{_number(value)} \makebox[{spread_width:.1f}em][r]{{{small}}}")
+            widths.append(_ems(f"{value} ") + spread_width)
+        lines.append(2 if stacked and spread else 1)
     return _Column(_lines(list(map(escape, header_lines)), "b"), written, max(widths), "r", lines)
+
+
+def _value_and_spread(cell: str) -> tuple[str, str]:
+    value, *spread = re.split(r" (?=[\[±])", cell, maxsplit=1)
+    return value, "".join(spread)
 
 
 def _words(header: str, cells: list[str], limit: float) -> _Column:
@@ -150,11 +152,11 @@ def _ems(text: str) -> float:
     width = 0.45 * len(re.findall(r"(?<!\w)-\d", printable))  # a minus is wider than a hyphen
     for character in printable:
         if character in _NARROW:
-            width += 0.33
+            width += 0.39 if character.isalpha() else 0.31
         elif character in _WIDE:
             width += 0.95
         else:
-            width += 0.78 if character.isupper() or character in "+=<>#" else 0.53
+            width += 0.78 if character.isupper() or character in "+=<>#" else 0.51
     return width
 
 
@@ -177,19 +179,32 @@ def _blocks(columns: list[_Column]) -> list[list[_Column]]:
     return blocks
 
 
-def _pages(columns: list[_Column], blocks: int) -> list[list[int]]:
-    """The numbers of the rows on each page."""
-    pages: list[list[int]] = [[]]
-    headers = HEADER_LINES * blocks
-    used = headers
-    for row in range(len(columns[0].cells)):
-        height = blocks * max(column.lines[row] for column in columns)
-        if pages[-1] and used + height > PAGE_LINES:
-            pages.append([])
-            used = headers
-        pages[-1].append(row)
-        used += height
+def _pages(blocks: list[list[_Column]]) -> list[list[str]]:
+    """The tabulars on each page. A block is parted only if it is taller than a page."""
+    pages: list[list[str]] = [[]]
+    used = 0
+    for block in blocks:
+        for rows, height in _page_lengths(block):
+            if pages[-1] and used + height > PAGE_LINES:
+                pages.append([])
+                used = 0
+            pages[-1].append(_tabular(block, rows))
+            used += height
     return pages
+
+
+def _page_lengths(block: list[_Column]) -> Iterator[tuple[list[int], int]]:
+    """As many rows at a time as fit on a page, with their height."""
+    rows: list[int] = []
+    height = HEADER_LINES
+    for row in range(len(block[0].cells)):
+        lines = max(column.lines[row] for column in block)
+        if rows and height + lines > PAGE_LINES:
+            yield rows, height
+            rows, height = [], HEADER_LINES
+        rows.append(row)
+        height += lines
+    yield rows, height
 
 
 def _tabular(columns: list[_Column], rows: list[int]) -> str:

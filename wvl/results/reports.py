@@ -8,6 +8,8 @@ from typing import Literal
 
 import pandas as pd
 
+from wvl.errors import InputError
+from wvl.files import atomic_write
 from wvl.results.intervals import Estimate
 from wvl.results.latex import latex_table
 from wvl.results.provenance import FORMAT_VERSION, Provenance, read_json, write_json
@@ -49,6 +51,17 @@ class Report:
     @classmethod
     def load(cls, path: Path) -> "Report":
         return read_json(path, cls)
+
+    def write(self, path: str | Path) -> None:
+        """As LaTeX, CSV or Markdown, by the suffix. It never replaces a file."""
+        formats = {".tex": self.to_latex, ".csv": self.to_csv, ".md": self.to_markdown}
+        path = Path(path)
+        if path.suffix.lower() not in formats:
+            raise InputError(f"{path.name} must end in {', '.join(formats)}.")
+        if path.exists():
+            raise InputError(f"{path} exists. Delete it, or choose another name.")
+        with atomic_write(path) as part:
+            part.write_bytes(formats[path.suffix.lower()]().encode())
 
     def as_text(self) -> pd.DataFrame:
         return pd.DataFrame(
@@ -97,13 +110,13 @@ def show(cell: Cell) -> str:
     if cell.value is None:
         return "undefined"
     if cell.sd is not None:
-        return f"{cell.value:.3f} ± {cell.sd:.3f}"
-    interval = "" if cell.low is None else f" [{cell.low:.3f}, {cell.high:.3f}]"
-    return f"{cell.value:.3f}{interval}"
+        return f"{cell.value:z.3f} ± {cell.sd:.3f}"
+    interval = "" if cell.low is None else f" [{cell.low:z.3f}, {cell.high:z.3f}]"
+    return f"{cell.value:z.3f}{interval}"
 
 
 def show_p(p_value: float) -> str:
-    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    return "<0.001" if p_value < 0.001 else f"{p_value:z.3f}"
 
 
 def file_name(*parts: str) -> str:

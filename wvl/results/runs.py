@@ -81,6 +81,7 @@ class Manifest:
     model: ModelSource = field(default_factory=ModelSource)
     label_names: dict[str, str] = field(default_factory=dict)  # our labels, to the user's names
     probe: str = ""  # how a probe changed the posts
+    table_notes: list[str] = field(default_factory=list)  # how the table was read
     format_version: int = FORMAT_VERSION
 
 
@@ -122,7 +123,10 @@ def write_run(
 def read_manifest(folder: Path) -> Manifest:
     if (folder / "run.json").exists():
         return read_json(folder / "run.json", Manifest)
-    name = folder.resolve().name
+    return foreign_manifest(folder.resolve().name)
+
+
+def foreign_manifest(name: str) -> Manifest:
     note = "Predictions with no run.json."
     return Manifest(name, Provenance("", {}, ""), note, model=ModelSource("file", name))
 
@@ -130,7 +134,11 @@ def read_manifest(folder: Path) -> Manifest:
 def read_predictions(folder: Path) -> pd.DataFrame:
     """Every column is text but the probabilities and gate weights."""
     path = folder / "predictions.csv"
-    table = _read(path, ["id", "predicted", *PROBABILITY_COLUMNS])
+    return checked(_read(path, ["id", "predicted", *PROBABILITY_COLUMNS]), path)
+
+
+def checked(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """The predictions with all our columns and their types. An error names the field."""
     table = table.assign(**{column: "" for column in [*COLUMNS, "label"] if column not in table})
     scored = table.error == ""
     for column in NUMBER_COLUMNS:
@@ -148,11 +156,12 @@ def read_predictions(folder: Path) -> pd.DataFrame:
     return table
 
 
-def read_beside(folder: Path, name: str, ids: "pd.Series[str]") -> pd.DataFrame:
+def read_beside(folder: Path | None, name: str, ids: "pd.Series[str]") -> pd.DataFrame:
     """A file beside predictions.csv, with empty cells for a column or a file that is absent."""
-    path, columns = folder / f"{name}.csv", BESIDE[name]
-    if not path.exists():
+    columns = BESIDE[name]
+    if folder is None or not (folder / f"{name}.csv").exists():
         return pd.DataFrame("", index=ids.index, columns=columns, dtype=str)
+    path = folder / f"{name}.csv"
     table = _read(path, ["id"])
     if not table.id.equals(ids):
         raise InputError(f"{path}: id: the rows are not those of predictions.csv.")

@@ -31,6 +31,7 @@ def summarise(
     predictions: pd.DataFrame,
     tfidf: Floats | None = None,
     label_names: Mapping[str, str] | None = None,
+    task: Task | None = None,
 ) -> Metrics:
     """`tfidf` has a row for each prediction, of NaN where it has no answer."""
     if tfidf is not None:
@@ -39,7 +40,7 @@ def summarise(
     return {
         "format_version": FORMAT_VERSION,
         "failed": int((predictions.error != "").sum()),
-        **_section(predictions, label_names),
+        **_section(predictions, label_names, task),
         "per_source": {
             source: _section(scored[scored.source == source], label_names)
             for source in sources_of(scored)
@@ -72,14 +73,14 @@ def metrics_of(results: Results) -> Metrics:
     """The stored figures, unless they are absent or were defined otherwise; {} with no labels."""
     if not (results.table.label != "").any():
         return {}
-    if results.folder and (results.folder / "metrics.json").is_file():
+    if results.folder and not results.whole and (results.folder / "metrics.json").is_file():
         stored, verdicts = read_metrics(results.folder), results.judge()
         is_current = stored.get("format_version") == FORMAT_VERSION
         # Format 1 scored two plain labels on three classes, and set labels as their likeliest.
         is_unchanged = stored.get("task") == verdicts.task and verdicts.scored.single.all()
         if (is_current or is_unchanged) and not verdicts.rule.own_decision:
             return stored
-    return summarise(results.table, label_names=results.manifest.label_names)
+    return summarise(results.table, None, results.manifest.label_names, results.rule().task)
 
 
 def overview(metrics: Metrics) -> Report:
@@ -94,13 +95,23 @@ def overview(metrics: Metrics) -> Report:
     return Report(metrics["task"].capitalize(), "", columns, rows)
 
 
-def _section(posts: pd.DataFrame, label_names: Mapping[str, str] | None) -> Metrics:
-    verdicts = Rule.of(posts, label_names).judge(posts)
+def summary_text(metrics: Metrics) -> str:
+    """What a command prints of a metrics.json."""
+    matrix = pd.DataFrame.from_dict(metrics["confusion"], orient="index")
+    shown = matrix.rename(index="true {}".format, columns="said {}".format)
+    return f"{overview(metrics).to_text()}\n{shown.to_string()}\n\n{metrics['rule']}"
+
+
+def _section(
+    posts: pd.DataFrame, label_names: Mapping[str, str] | None, task: Task | None = None
+) -> Metrics:
+    verdicts = Rule.of(posts, label_names, task).judge(posts)
     # The keys of `per_class` are our own labels where the table has just two of those.
     keys = class_names([label for label in posts.label.unique() if label], verdicts.task, {})
     section = _figures(verdicts, keys)
-    for name, task in TWO_WAY.items():
-        view = verdicts if task == verdicts.task else Rule.of(posts, label_names, task).judge(posts)
+    for name, other in TWO_WAY.items():
+        is_same = other == verdicts.task
+        view = verdicts if is_same else Rule.of(posts, label_names, other).judge(posts)
         section[name] = _figures(view, view.scored.classes)
     baselines = {name: _figures(found, keys) for name, found in baselines_of(verdicts).items()}
     return section | {"baselines": {name: baselines.get(name) for name in ("majority", "tfidf")}}
