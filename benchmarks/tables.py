@@ -12,7 +12,7 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, timed
 from benchmarks.stock import Stock
 from wvl import Analyzer, Post
-from wvl.evaluation.evaluate import predict
+from wvl.evaluation.predict import predict
 from wvl.evaluation.scoring import Scorer
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.paths import home

@@ -1,8 +1,8 @@
 """A fusion variant on cached features, and adapting the checkpoint to a new table."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from wvl.paths import home, shipped
 from wvl.results.summary import read_metrics
 from wvl.tables.table import read_table, to_posts
 from wvl.training.compose import Sample
-from wvl.training.fusion import Variant, train_fusion
+from wvl.training.fusion import Draw, Variant, train_fusion
+from wvl.training.loop import Schedule
 from wvl.training.recipe import FUSION
 
 
@@ -30,10 +31,14 @@ def ablation(inputs: Inputs) -> Iterator[Row]:
         return list(map(Sample, encoders.encode(readings), rows.label))
 
     cached = encoded(engine.encoders)
-    train = partial(train_fusion, engine.fusion, Variant(), val=cached[:8], schedule=FUSION)
-    train(lambda _: cached, schedule=replace(FUSION, epochs=1), folder=home() / "warm")
-    fast = timed(lambda: train(lambda _: cached, folder=home() / "cached"))
-    slow = timed(lambda: train(lambda _: encoded(engine.encoders), folder=home() / "anew"))
+
+    def train(draw: Draw, name: str, schedule: Schedule = FUSION) -> None:
+        fusion, device = deepcopy(engine.fusion), engine.hardware.device
+        train_fusion(fusion, Variant(), draw, cached[:8], schedule, home() / name, device)
+
+    train(lambda _: cached, "warm", replace(FUSION, epochs=1))
+    fast = timed(lambda: train(lambda _: cached, "cached"))
+    slow = timed(lambda: train(lambda _: encoded(engine.encoders), "anew"))
     work = f"Train a variant on {len(rows)} example posts, against encoding them in every epoch"
     yield Row.faster(work, fast, slow)
 

@@ -1,5 +1,7 @@
 """Small things that tests are made from."""
 
+from dataclasses import replace
+
 import av
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 
 from wvl.labels import LABELS
-from wvl.model.config import Config
+from wvl.model.config import COMPACT
 from wvl.model.features import Stream
 from wvl.model.fusion import Fusion
 from wvl.model.text import Passage
@@ -17,7 +19,15 @@ from wvl.results.runs import Manifest, write_run
 
 INSULT = "dasar goblok, otak kamu kosong"
 WIDTH = 12
-TINY = Config(text_width=WIDTH, vision_width=WIDTH, width=16, caption_words=("a", "cat", "dog"))
+TINY = replace(
+    COMPACT,
+    lessons=("names", "names", "subject", "abuse"),
+    pointer_width=6,
+    text_width=WIDTH,
+    vision_width=WIDTH,
+    width=16,
+    caption_words=("a", "cat", "dog"),
+)
 MANIFEST = Manifest("made", Provenance("abc", {"made.csv": "def"}, "wvl evaluate made.csv"))
 
 

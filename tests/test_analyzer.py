@@ -49,7 +49,7 @@ def test_a_whole_post_has_every_output(analyzer, whole):
     assert "BEGO" in result.read.image_text
     assert "Liburan" in result.read.video_text
     assert "pagi" in result.read.speech
-    assert len(result.attention) == 6
+    assert set(permutations(result.gate, 2)) <= set(result.attention)
     for found in result.attention.values():
         assert found.weights.shape == (4, len(found.queries), len(found.keys))
         np.testing.assert_allclose(found.weights.sum(-1), 1, atol=1e-4)
@@ -109,8 +109,15 @@ def test_shapley_values_follow_their_definition(analyzer, whole):
             expected[modality] = expected.get(modality, 0) + gain / len(orders)
     assert why.contributions == pytest.approx(expected, abs=1e-4)
     assert why.baseline + sum(why.contributions.values()) == pytest.approx(value(orders[0]))
+    assert why.baseline + sum(why.parts.values()) == pytest.approx(value(orders[0]))
+    assert max(why.parts, key=why.parts.get) == "image_text"
     assert "printed in the image" in why.sentence
     assert {word.modality for word in why.words} == {"text", "image", "video"}
+
+
+def test_no_insult_is_drawn_as_speaking_against_toxic(analyzer):
+    words = analyzer.explain(Post("Dasar tolol, bego, bangsat lu"), "toxic").words
+    assert all(word.score > 0.02 for word in words[1:4])
 
 
 def test_a_brief_cue_is_named_with_its_time(analyzer, media):

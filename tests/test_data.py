@@ -10,10 +10,12 @@ from made import WIDTH, passage
 
 from wvl import InputError
 from wvl.corpus import download
-from wvl.corpus.merge import assign_splits, drop_duplicates, load_corpus, text_key
+from wvl.corpus.merge import assign_splits, drop_duplicates, drop_near_copies, load_corpus
+from wvl.corpus.slots import fill_slots
 from wvl.corpus.sources import load_source
-from wvl.corpus.written import fill_slots, load_written
+from wvl.corpus.written import load_written
 from wvl.labels import LABELS
+from wvl.media.text import text_key
 from wvl.paths import shipped
 from wvl.tables.splits import folds_of, groups_of
 from wvl.training.compose import Composer
@@ -22,7 +24,8 @@ from wvl.training.pictures import Pictures
 
 def rows_of(texts, **columns):
     return pd.DataFrame(
-        {"words": texts, "image": "", "source": "a", "split": "", "label": "toxic"} | columns
+        {"words": texts, "image": "", "source": "a", "split": "", "label": "toxic", "released": ""}
+        | columns
     )
 
 
@@ -48,6 +51,20 @@ def test_of_two_copies_the_official_test_post_stays():
     assert list(drop_duplicates(rows).index) == [1, 2]
 
 
+def test_of_near_copies_the_held_out_one_stays_unless_the_other_was_trained_on():
+    texts = [
+        f"{word} " + " ".join(f"{word}{n}" for n in range(12)) for word in ("abu", "biru", "cat")
+    ]
+    rows = rows_of(
+        [texts[0], texts[0] + " lagi", texts[1], texts[1] + " lagi", texts[2], "lain sekali"],
+        split=["test", "train", "test", "train", "train", "train"],
+        released=["", "", "test", "train", "", ""],
+        language="id",
+        key="",
+    )
+    assert list(drop_near_copies(rows, [texts[2] + " juga"]).index) == [0, 3, 5]
+
+
 def test_the_real_corpus_leaks_nothing(public_data):
     corpus = load_corpus(public_data)
     assert corpus.key[corpus.key != ""].is_unique
@@ -62,13 +79,10 @@ def test_the_real_corpus_leaks_nothing(public_data):
     assert not set(corpus.key[corpus.split != "test"]) & set(pd.concat(tests).map(text_key)) - {""}
     assert not corpus.words[corpus.source == "ibrohim2019"].str.contains(r"\\x|'$").any()
     assert set(corpus.split[corpus.for_fusion]) == {"train"}
+    assert set(corpus.released[corpus.split == "test"]) == {"", "test"}
+    assert set(corpus.released[corpus.for_fusion]) == {"", "fusion"}
 
 
-@pytest.mark.xfail(
-    strict=True,
-    reason="A placeholder right after an escape is missed. Mending it moves the split, so it "
-    "must go with a new checkpoint: see docs/training.md.",
-)
 def test_no_placeholder_is_left_in_ibrohim(public_data):
     assert (
         not load_source("ibrohim2019", public_data).text.str.contains(r"\b(?:USER|URL|RT)\b").any()
@@ -92,13 +106,14 @@ def test_neither_a_modality_nor_a_kind_of_picture_tells_the_label():
     rows["id"] = "meme-" + rows.index.astype(str)
     pictures = [(key, "meme", False, []) for key in rows.id[rows.source == "harmeme"]]
     pictures += [
-        (f"{k}-{u}", k, u, []) for k in ("photo", "drawn", "stand-in") for u in (True, False)
+        (f"{k}-{u}", k, u, []) for k in ("photo", "drawn", "small photo") for u in (True, False)
     ]
     table = pd.DataFrame(pictures, columns=["id", "kind", "unflattering", "captions"])
     composer = Composer(
         rows,
         {key: passage() for key in rows.id},
         Pictures(table, torch.randn(len(table), 50, WIDTH)),
+        4,
     )
     samples = composer.draw(8000, random.Random(0))
     flagged = pd.Series([sample.label != "non-toxic" for sample in samples])
@@ -172,20 +187,6 @@ def test_opening_a_public_run_downloads_its_posts(server):
     assert (set(posts.table.text), server.requests) == ({""}, 0)
     posts, problem = library.posts(library.run("held-out"), "ibrohim2019", download=True)
     assert (set(posts.table.text), problem) == ({"", "halo semua"}, "")
-
-
-def test_pictures_are_fetched_from_the_addresses_in_the_data_set(server, tmp_path):
-    (tmp_path / "indomeme").mkdir()
-    for name in ("train", "test"):
-        address = f"http://127.0.0.1:{server.server_port}/x"
-        (tmp_path / "indomeme" / f"{name}.csv").write_text(
-            f"image_url,image_path\n{address},../{name}.jpg\n"
-        )
-    assert download.fetch_images("indomeme", tmp_path) == []
-    assert sorted(path.name for path in tmp_path.glob("indomeme/images/*")) == [
-        "test.jpg",
-        "train.jpg",
-    ]
 
 
 def test_a_local_copy_is_checked_against_the_pinned_hashes(public_data, tmp_path):

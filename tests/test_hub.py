@@ -17,7 +17,7 @@ from servers import Handler, serving_http
 from wvl import InputError
 from wvl.media.image import is_picture
 from wvl.model.checkpoint import Checkpoint
-from wvl.model.config import Config
+from wvl.model.config import COMPACT
 from wvl.publish.space import front_matter
 from wvl.tables.opening import open_table
 
@@ -59,7 +59,7 @@ def test_a_space_gets_what_the_app_needs_and_nothing_of_the_users(wvl, hub, tmp_
 
 def test_the_repository_is_a_space_as_it_stands():
     readme = (ROOT / "README.md").read_text("utf-8")
-    assert readme.startswith(front_matter(Config()))
+    assert readme.startswith(front_matter(COMPACT))
     settings = SpaceCard(readme).data
     assert len(settings["short_description"]) <= 60
     assert len(settings["preload_from_hub"]) == 4

@@ -1,6 +1,8 @@
 import json
 import random
-from dataclasses import replace
+import subprocess
+import sys
+from dataclasses import fields, replace
 from itertools import product
 
 import pytest
@@ -9,18 +11,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made import TINY, WIDTH, features, passage, random_fusion
 from safetensors.torch import load_file, save_file
+from sklearn.preprocessing import normalize
+from transformers import AutoConfig
 
 from wvl import ModelError
 from wvl.labels import LABELS, worst
 from wvl.model.attention import by_products
-from wvl.model.bmhca import BMHCA, DIRECTIONS
+from wvl.model.bmhca import BMHCA, DIRECTIONS, Tokens
 from wvl.model.checkpoint import Checkpoint
-from wvl.model.features import Stream
+from wvl.model.config import Backbone
+from wvl.model.features import Stream, only_parts, parts_of
 from wvl.model.fusion import worse_of
-from wvl.model.hardware import Hardware
+from wvl.model.hardware import Hardware, PackedLinear
+from wvl.model.ngrams import NgramModel
+from wvl.model.pretrained import pretrained
 from wvl.post import MODALITIES
 from wvl.training.compose import SUBSETS, Sample
-from wvl.training.fusion import Variant, calibrate, train_fusion
+from wvl.training.fusion import Variant, calibrate, new_fusion, train_fusion
 from wvl.training.loop import Schedule, set_loss
 
 HARMLESS = [-5.0, -5.0, 0.0]
@@ -37,10 +44,10 @@ def as_torch_attention(ours):
 
 def test_bmhca_is_algorithm_1_on_torch_attention():
     torch.manual_seed(0)
-    bmhca = BMHCA(16, 4)
+    bmhca = BMHCA(replace(TINY, lessons=()))
     tokens = {m: torch.randn(2, size, 16) for m, size in zip(MODALITIES, (3, 5, 7), strict=True)}
     masks = {m: torch.arange(x.shape[1]) < torch.tensor([[2], [9]]) for m, x in tokens.items()}
-    attended, weights = bmhca(tokens, masks)
+    attended, weights = bmhca({m: Tokens(tokens[m], None, masks[m]) for m in MODALITIES})
     expected = dict.fromkeys(MODALITIES, 0)
     assert len(weights) == 6
     for asks, answers in DIRECTIONS:
@@ -59,7 +66,7 @@ def test_bmhca_is_algorithm_1_on_torch_attention():
 shapes = st.tuples(st.sampled_from(SUBSETS), st.integers(1, 9), st.integers(1, 4))
 
 
-@pytest.mark.parametrize("changes", [{}, {"bmhca": False}, {"gate": False}])
+@pytest.mark.parametrize("changes", [{}, {"bmhca": False, "joint_layer": True}, {"gate": False}])
 @given(st.lists(shapes, min_size=2, max_size=4))
 def test_absent_modalities_padding_and_batch_mates_change_nothing(changes, batch):
     fusion = random_fusion(replace(TINY, **changes))
@@ -121,10 +128,24 @@ def draw_planted(rng, count=1280):
     return [planted(rng) for _ in range(count)]
 
 
+def trained(variant, draw, val, schedule, folder):
+    fusion = new_fusion(TINY, variant, None, draw, schedule.seed)
+    train_fusion(fusion, variant, draw, val, schedule, folder, torch.device("cpu"))
+    return fusion
+
+
+def test_late_fusion_can_learn_what_neither_part_tells_alone(tmp_path):
+    val, test = (draw_planted(random.Random(seed), 100) for seed in (1, 2))
+    schedule = Schedule(epochs=4, rate=1e-2, ema_decay=0.5)
+    fusion = trained(Variant(bmhca=False, caption_loss=0), draw_planted, val, schedule, tmp_path)
+    said = fusion.score([sample.features for sample in test])[0].argmax(1)
+    assert sum(LABELS[at] == sample.label for at, sample in zip(said, test, strict=True)) >= 90
+
+
 def test_a_tiny_model_learns_a_planted_task_and_its_captions(tmp_path):
     val, test = (draw_planted(random.Random(seed), 100) for seed in (1, 2))
-    schedule = Schedule(epochs=5, rate=1e-2, average=0.5)
-    fusion = train_fusion(TINY, Variant(caption_loss=0.3), draw_planted, val, schedule, tmp_path)
+    schedule = Schedule(epochs=5, rate=1e-2, ema_decay=0.5)
+    fusion = trained(Variant(caption_loss=0.3), draw_planted, val, schedule, tmp_path)
     calibrate(fusion, val)
     posts = [sample.features for sample in test]
     said = [LABELS[index] for index in fusion.score(posts)[0].argmax(1)]
@@ -141,9 +162,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 
     def train(folder):
         schedule = Schedule(epochs=2, rate=1e-2)
-        return train_fusion(
-            TINY, Variant(), lambda rng: draw_planted(rng, 128), val, schedule, folder
-        )
+        return trained(Variant(), lambda rng: draw_planted(rng, 128), val, schedule, folder)
 
     whole = train(tmp_path / "whole").state_dict()
     forward, steps = stage.FusionTask.forward, []
@@ -186,7 +205,8 @@ def test_a_checkpoint_with_a_missing_weight_is_refused_by_name(saved):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"format_version": 2}, "format version 2"),
+        ({"format_version": 3}, "format version 3"),
+        ({"haeds": 4}, "haeds"),
         ({"heads": "x"}, "heads"),
         ({"width": 8}, "does not fit"),
     ],
@@ -196,6 +216,72 @@ def test_a_config_that_does_not_fit_is_refused(saved, change, named):
     (saved / "config.json").write_text(json.dumps(config | change))
     with pytest.raises(ModelError, match=named):
         Checkpoint.load(saved)
+
+
+@pytest.mark.parametrize("field", [field.name for field in fields(TINY)])
+def test_a_config_that_lacks_any_field_is_refused_by_name(saved, field):
+    config = json.loads((saved / "config.json").read_text())
+    del config[field]
+    (saved / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ModelError, match=field):
+        Checkpoint.load(saved)
+
+
+def test_a_checkpoints_hash_survives_windows_line_ends(saved):
+    before, file = Checkpoint.load(saved).sha256, saved / "config.json"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert Checkpoint.load(saved).sha256 == before
+
+
+def test_a_backbone_is_loaded_at_its_pinned_commit():
+    config = Checkpoint.load().config
+    used = {config.text_backbone, config.vision_backbone, config.speech_model, config.captioner}
+    assert {len(config.revisions[name]) for name in used} == {40}
+    with pytest.raises(ModelError, match="could not be loaded"):
+        pretrained(AutoConfig, Backbone(config.text_backbone, "0" * 40))
+
+
+def test_loading_a_model_leaves_the_hosts_logging_alone():
+    code = (
+        "import transformers as t; t.logging.set_verbosity_info()\n"
+        "from wvl.model.config import COMPACT as c\n"
+        "from wvl.model.pretrained import pretrained\n"
+        "pretrained(t.AutoConfig, c.pinned(c.text_backbone))\n"
+        "assert t.logging.get_verbosity() == t.logging.INFO"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.skipif(not Hardware.best("cpu").packed, reason="this CPU does not use oneDNN")
+def test_torchs_private_packed_linear_ops_still_give_a_linear_layer():
+    layer, x = torch.nn.Linear(24, 8), torch.randn(2, 5, 24)
+    with torch.no_grad():
+        torch.testing.assert_close(PackedLinear(layer)(x), layer(x))
+
+
+def test_words_attend_to_their_own_pixels_and_back():
+    attention = random_fusion()([features(["image"], words=3)]).attention
+    assert {direction: tuple(w.shape[2:]) for direction, w in attention.items()} == {
+        ("image_text", "image"): (4, 5),
+        ("image", "image_text"): (5, 4),
+    }
+    assert ("speech", "video") in random_fusion()([features(["video"])]).attention
+
+
+def test_a_post_can_be_left_with_any_of_its_parts():
+    post = features()
+    assert parts_of(post) == ["text", "image_text", "image", "speech", "video"]
+    assert parts_of(only_parts(post, ["image", "speech", "video_text"])) == ["image", "speech"]
+    assert set(only_parts(post, ["image_text"])) == {"image"}
+
+
+def test_the_ngram_model_is_scikit_learns_tfidf_times_its_weights():
+    model = NgramModel(replace(TINY, ngram_buckets=512))
+    model.idf.uniform_(1, 5)
+    model.weight.normal_()
+    texts = ["dasar bodoh", "", "selamat pagi semua"]
+    tfidf = normalize(model.hasher.transform(texts).toarray() * model.idf.numpy())
+    torch.testing.assert_close(model(texts), torch.tensor(tfidf).float() @ model.weight)
 
 
 def test_a_device_that_is_not_there_is_refused():

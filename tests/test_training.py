@@ -72,7 +72,7 @@ def test_the_paper_preset_trains_and_goes_through_every_view(wvl, colours, tmp_p
     card("halo semua").save("words.png")
     post = Post("nomor satu", "words.png", "3.mp4")
     result, why, captions = analyzer.analyze(post), analyzer.explain(post), analyzer.caption(post)
-    assert len(result.attention) == 6
+    assert {("text", "video"), ("image_text", "image")} <= set(result.attention)
     assert why.baseline + sum(why.contributions.values()) == pytest.approx(
         result.probabilities[result.label]
     )

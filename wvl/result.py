@@ -9,6 +9,23 @@ from numpy.typing import NDArray
 from wvl.media.reading import Box, Reading
 from wvl.post import READ_CHANNELS
 
+# A post's six parts, and the modality of each. `image` and `video` are the pixels alone.
+PARTS = {
+    "text": "text",
+    "image_text": "image",
+    "image": "image",
+    "video_text": "video",
+    "speech": "video",
+    "video": "video",
+}
+Lesson = Literal["names", "subject", "abuse"]
+# What a head can be taught, beside what it learns from the labels.
+LESSONS: dict[str, str] = {
+    "names": "Taught to link a word with the thing that it names in a picture or frame.",
+    "subject": "Taught to look at the subject of a picture or frame.",
+    "abuse": "Taught to find the words that carry the abuse.",
+}
+
 
 @dataclass(frozen=True)
 class Token:
@@ -28,6 +45,7 @@ class AttentionMap:
     weights: NDArray[np.float32] = field(repr=False)  # [heads, queries, keys]; each row sums to 1
     queries: tuple[Token, ...] = field(repr=False)
     keys: tuple[Token, ...] = field(repr=False)
+    lessons: tuple[str, ...] = ()  # for each head, a key of LESSONS, or "" if it had none here
 
     @property
     def sharpness(self) -> list[float]:
@@ -41,7 +59,8 @@ class Result:
     label: str
     probabilities: dict[str, float]
     gate: dict[str, float]
-    attention: dict[tuple[str, str], AttentionMap]  # by (queries' modality, keys' modality)
+    # By (queries, keys): two modalities, or a modality's words and its own pixels.
+    attention: dict[tuple[str, str], AttentionMap]
     read: Reading
 
     def to_json(self) -> dict[str, Any]:
@@ -58,7 +77,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Effect:
-    """What a word, region or moment adds to the label's log-odds. See `wvl.inference.explain`."""
+    """What a word, region or moment adds to the label's probability."""
 
     modality: str
     text: str
@@ -82,7 +101,9 @@ class Subset:
 class Explanation:
     label: str  # the class explained, the same for every subset
     baseline: float  # its prior; with the contributions it sums to its probability
-    contributions: dict[str, float]  # Shapley values, 0 for an absent modality
+    contributions: dict[str, float]  # Shapley values by modality
+    parts: dict[str, float]  # Shapley values by part, which likewise sum to it
+    alone: dict[str, dict[str, float]]  # for each part present, the probabilities given only it
     subsets: tuple[Subset, ...]
     words: tuple[Effect, ...]  # in reading order
     regions: tuple[Effect, ...]

@@ -2,16 +2,74 @@
 
 import random
 import textwrap
+import unicodedata
 from functools import cache
 from pathlib import Path
 
 import matplotlib
+import pandas as pd
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from wvl.corpus.written import load_written
 from wvl.errors import WvlError
 
 _FACES = ["DejaVuSans-Bold", "DejaVuSans", "DejaVuSerif-Bold", "STIXGeneralBol"]  # matplotlib's
 _EMOJI_SIZE = 109  # the one size that the font holds
+# No glyph is in two splits. Each split: how many pictures, unflattering glyphs, other glyphs.
+GLYPHS = {
+    "train": (
+        400,
+        "🐷🐶🐒🐀💩🐍🦍🐗🦮🤡🗑🙈🐷🐶🐒",
+        "🌸🌹🌻💐⭐🌈🐱🐰🦋👑💎🌙🍰☕🍜⚽🎉🏠🚗📚🌴🎸😀😡😎😭👩👨👍🔥🕌⛪🍎🐦🌊🎁📱💰",
+    ),
+    "val": (40, "🐩🦧🐽", "🌼🌟🐇🍩🚲🙂"),
+    "test": (40, "🐖🐕🐵", "🌷🌺🐈🌞🍓🎂"),
+}
+_SIZES = [(448, 448), (320, 568), (568, 320)]
+LETTERED, LETTERED_BACKDROPS = 0.4, 0.8  # share of the pictures with an emoji, and without
+
+
+def drawn_rows() -> pd.DataFrame:
+    """The pictures that training draws: two in five unflattering, and one in five with no emoji."""
+    rows = []
+    for split, (count, unflattering, _) in GLYPHS.items():
+        for number in range(count):
+            glyph = _glyph(split, number)
+            caption = f"a drawing of a {unicodedata.name(glyph)}" if glyph else "a plain background"
+            rows.append(
+                {
+                    "id": f"drawn-{split}-{number}",
+                    "kind": "drawn",
+                    "split": split,
+                    "unflattering": glyph in set(unflattering),
+                    "captions": [caption.lower()],
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def drawn_picture(key: str) -> Image.Image:
+    """The picture with this id. Its printed words are of every label, and so give none away."""
+    _, split, number = key.split("-")
+    glyph, rng = _glyph(split, int(number)), random.Random(key)
+    picture = backdrop(rng, rng.choice(_SIZES))
+    if glyph:
+        picture = with_emoji(picture, glyph, rng)
+    if rng.random() < (LETTERED if glyph else LETTERED_BACKDROPS):
+        picture = with_words(picture, rng.choice(_lettering()), rng)
+    return picture
+
+
+def _glyph(split: str, number: int) -> str:
+    _, unflattering, other = GLYPHS[split]
+    glyphs = [unflattering, other, unflattering, other, ""][number % 5]
+    return glyphs[number // 5 % len(glyphs)] if glyphs else ""
+
+
+@cache
+def _lettering() -> list[str]:
+    posts = load_written()
+    return [text for text in posts.text[posts.id.str.startswith("id_plain")] if text.isascii()]
 
 
 def backdrop(rng: random.Random, size: tuple[int, int]) -> Image.Image:

@@ -12,24 +12,85 @@ from pathlib import Path
 
 import pandas as pd
 
+from wvl.corpus import photos
 from wvl.errors import InputError
 from wvl.labels import FLAGGED, NEUTRAL, NON_TOXIC, NOT_TOXIC, TOXIC
+from wvl.media.text import text_key
 
 COLUMNS = ["id", "source", "split", "label", "text", "image", "image_text", "speech"]
+_ESCAPES = r"\\x\w{0,2}|\\n|\\|[^\x00-\x7f]+\?*|'\s*$"
+_PLACEHOLDERS = r"USER\b|\b(?:URL|RT)\b|\[(?:USERNAME|URL|SENSITIVE-NO)\]|xxx\w+xxx"
+_HATE = {"hate": TOXIC, "not hate": NOT_TOXIC}
 
 
 def _csv(path: Path, sep: str = ",", names: list[str] | None = None) -> pd.DataFrame:
     return pd.read_csv(path, sep=sep, names=names, dtype=str, keep_default_na=False)
 
 
+def _without_placeholders(texts: "pd.Series[str]") -> "pd.Series[str]":
+    return texts.map(lambda text: re.sub(_PLACEHOLDERS, " ", text))
+
+
+def _without_artefacts(tweets: "pd.Series[str]") -> "pd.Series[str]":
+    """Escaped bytes, the closing quote and placeholders tell how a tweet was collected, and with
+    that its label. The escapes go first, since a placeholder may directly follow one.
+    """
+    unescaped = tweets.map(lambda tweet: html.unescape(re.sub(_ESCAPES, " ", tweet)))
+    return _without_placeholders(unescaped)
+
+
 def _ibrohim(folder: Path) -> pd.DataFrame:
     rows = pd.read_csv(folder / "re_dataset.csv", encoding="latin-1")
-    # Placeholders, escaped bytes and the closing quote tell how a tweet was collected, and with
-    # that its label.
-    artefacts = r"\\x\w{0,2}|\\n|\\|[^\x00-\x7f]+\?*|\b(?:USER|URL|RT)\b|'\s*$"
-    text = rows.Tweet.map(lambda tweet: html.unescape(re.sub(artefacts, " ", tweet)))
     label = rows.Abusive.map({0: NON_TOXIC, 1: NEUTRAL}).mask(rows.HS == 1, TOXIC)
+    return pd.DataFrame({"text": _without_artefacts(rows.Tweet), "label": label})
+
+
+def _codemixed(folder: Path) -> pd.DataFrame:
+    tables = []
+    for language in ("indojawa", "indosunda"):
+        rows = _csv(folder / f"codemixed_{language}_final.csv")
+        test = _csv(folder / f"test-codemixed-{language}.tsv", "\t")
+        tested = rows.tweet.map(text_key).isin(test.tweet.map(text_key))
+        tables.append(rows.assign(split=tested.map({True: "test", False: "train"})))
+    rows = pd.concat(tables)
+    text, label = _without_placeholders(rows.tweet), rows.anotasi_final.map(_HATE)
+    return pd.DataFrame({"text": text, "label": label, "split": rows.split})
+
+
+def _group_tweets(folder: Path) -> pd.DataFrame:
+    rows = _csv(folder / "multimodal_tweets_dataset.csv")
+    agreed = rows[rows.groupby("tweet_text").anotasi.transform("nunique") == 1]
+    return pd.DataFrame({"text": agreed.tweet_text, "label": agreed.anotasi.map(_HATE)})
+
+
+def _tiktok(folder: Path) -> pd.DataFrame:
+    rows = _csv(folder / "comments.csv")
+    label = rows.Label.map({"0": NON_TOXIC, "1": FLAGGED})
+    return pd.DataFrame({"text": rows.Text, "label": label})
+
+
+def _game_chat(folder: Path) -> pd.DataFrame:
+    rows = _csv(folder / "indonesian_chat.csv")
+    label = (rows.label == "neutral").map({True: NON_TOXIC, False: FLAGGED})
+    text = rows.chat.str.replace(r"\b(?:user|url|rt|x[0-9a-f]{1,2})\b", " ", regex=True)
     return pd.DataFrame({"text": text, "label": label})
+
+
+def _regional(folder: Path) -> pd.DataFrame:
+    rows = pd.concat([_csv(folder / f"{name}.csv") for name in ("Javanese", "Sundanese")])
+    label = rows.uk.map({"0": NON_TOXIC, "1": NEUTRAL}).mask(rows.hs == "1", TOXIC)
+    return pd.DataFrame({"text": _without_artefacts(rows.isi_tweet), "label": label})
+
+
+def _informal(folder: Path) -> pd.DataFrame:
+    """Nobody labelled these for toxicity. Without the angry ones, they are taken as harmless."""
+    tweets, reviews = _csv(folder / "emotion.csv"), _csv(folder / "prdect.csv")
+    texts = [
+        *tweets.tweet[tweets.label != "anger"],
+        *reviews["Customer Review"][reviews.Emotion != "Anger"],
+        *(folder / "stif-train.inf").read_text(encoding="utf-8").splitlines(),
+    ]
+    return pd.DataFrame({"text": _without_placeholders(pd.Series(texts)), "label": NON_TOXIC})
 
 
 def _indodiscourse(folder: Path) -> pd.DataFrame:
@@ -63,17 +124,36 @@ def _smsa(folder: Path) -> pd.DataFrame:
     return rows[rows.sentiment != "negative"].drop(columns="sentiment").assign(label=NON_TOXIC)
 
 
+def _pictures_named(names: "pd.Series[str]", folder: Path) -> "pd.Series[str]":
+    """Matched by stem, since a copy may have converted them. Empty where the file is absent."""
+    files = {path.stem: str(path.resolve()) for path in folder.glob("images/*")}
+    return names.map(lambda name: files.get(Path(name).stem, ""))
+
+
+def _multioff(folder: Path) -> pd.DataFrame:
+    """The authors' test split is left alone, so their validation split is our test."""
+    files = {"train": "Training_meme_dataset.csv", "test": "Validation_meme_dataset.csv"}
+    rows = pd.concat(_csv(folder / name).assign(split=split) for split, name in files.items())
+    return pd.DataFrame(
+        {
+            "image": _pictures_named(rows.image_name, folder),
+            "image_text": rows.sentence,
+            "label": (rows.label == "offensive").map({True: FLAGGED, False: NON_TOXIC}),
+            "split": rows.split,
+        }
+    )
+
+
 def _harmeme(folder: Path) -> pd.DataFrame:
     rows = pd.concat(
         pd.read_json(folder / f"{split}.jsonl", lines=True).assign(split=split)
         for split in ("train", "val", "test")
     )
-    files = {path.stem: str(path.resolve()) for path in folder.glob("images/*")}
     labels = {"very harmful": TOXIC, "somewhat harmful": FLAGGED, "not harmful": NON_TOXIC}
     return pd.DataFrame(
         {
             "id": rows.id,
-            "image": rows.image.map(lambda name: files.get(Path(name).stem, "")),
+            "image": _pictures_named(rows.image, folder),
             "image_text": rows.text,
             "label": rows.labels.str[0].map(labels),
             "split": rows.split,
@@ -98,12 +178,6 @@ def _wiki_talk(folder: Path) -> pd.DataFrame:
     return pd.DataFrame(
         {"text": rows.text, "label": rows.label.map({"0": NON_TOXIC, "1": FLAGGED})}
     )
-
-
-def _xflickrco(folder: Path) -> pd.DataFrame:
-    rows = pd.read_json(folder / "captions.jsonl", lines=True)
-    image = rows.image.map(lambda name: str(folder.resolve() / name))
-    return pd.DataFrame({"image": image, "label": NON_TOXIC, "captions": rows.captions_en})
 
 
 def _probe(folder: Path) -> pd.DataFrame:
@@ -149,7 +223,17 @@ TRAINING_SOURCES: dict[str, Reader] = {
     "davidson": _davidson,
     "toxic-spans": _toxic_spans,
     "wiki-talk": _wiki_talk,
-    "xflickrco": _xflickrco,
+    "xflickrco": photos.xflickrco,
+    "codemixed": _codemixed,
+    "group-tweets": _group_tweets,
+    "tiktok": _tiktok,
+    "game-chat": _game_chat,
+    "regional": _regional,
+    "informal": _informal,
+    "multioff": _multioff,
+    "coco": photos.coco,
+    "imagenet": photos.imagenet,
+    "tiny-imagenet": photos.imagenet,
 }
 EVALUATION_SOURCES: dict[str, Reader] = {
     "probe": _probe,
@@ -157,7 +241,9 @@ EVALUATION_SOURCES: dict[str, Reader] = {
     "hatecheck": _hatecheck,
     "multihateclip": _multihateclip,
 }
-OPTIONAL_SOURCES = {"xflickrco", "probe"}  # assembled copies, with no address to download from
+MEME_SOURCES = ["harmeme", "multioff"]
+PHOTO_SOURCES = ["xflickrco", "coco", "imagenet", "tiny-imagenet"]
+OPTIONAL_SOURCES = {*PHOTO_SOURCES, "probe"}  # assembled copies, with no address to download from
 
 
 def load_source(name: str, data: Path) -> pd.DataFrame:

@@ -6,21 +6,25 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 
 from wvl.inference.encoding import Encoders, label_tokens
 from wvl.inference.explain import explain
+from wvl.inference.shared import shared
 from wvl.labels import LABELS
 from wvl.media.reading import Reading
+from wvl.model.bmhca import Direction
 from wvl.model.captioner import Captioner
 from wvl.model.checkpoint import Checkpoint
-from wvl.model.features import Features, only
+from wvl.model.features import Features, only, parts_of
 from wvl.model.hardware import Hardware
+from wvl.model.lessons import lessons_at_work
 from wvl.model.speech import Transcriber
 from wvl.post import MODALITIES
 from wvl.predictions import prediction_table
 from wvl.progress import silent
-from wvl.result import AttentionMap, Explanation, Result
+from wvl.result import PARTS, AttentionMap, Explanation, Result, Token
 
 
 class Engine:
@@ -35,11 +39,16 @@ class Engine:
 
     @cached_property
     def transcriber(self) -> Transcriber:
-        return Transcriber(self.config.speech_model, self.hardware)
+        backbone = self.config.pinned(self.config.speech_model)
+        return shared(
+            Transcriber, backbone, self.hardware, lambda: Transcriber(backbone, self.hardware)
+        )
 
     @cached_property
     def captioner(self) -> Captioner:
-        return Captioner(self.config, self.hardware)
+        backbone = self.config.pinned(self.config.captioner)
+        kind = Captioner, self.config.caption_language
+        return shared(kind, backbone, self.hardware, lambda: Captioner(self.config, self.hardware))
 
     def load_all(self) -> None:
         encoders = self.encoders
@@ -50,17 +59,13 @@ class Engine:
         (features,) = self.encoders.encode([reading])
         output = self.fusion([features])
         probabilities = output.logits[0].softmax(-1)
-        attended = features if output.attention else {}
-        tokens = {m: label_tokens(m, stream, reading) for m, stream in attended.items()}
         return Result(
             label=LABELS[int(probabilities.argmax())],
             probabilities=dict(zip(LABELS, probabilities.tolist(), strict=True)),
             gate=dict(zip(MODALITIES, output.log_gate[0].exp().tolist(), strict=True)),
             attention={
-                (asks, answers): AttentionMap(
-                    weights[0].cpu().numpy(), tokens[asks], tokens[answers]
-                )
-                for (asks, answers), weights in output.attention.items()
+                direction: self._attention_map(direction, weights[0], features, reading)
+                for direction, weights in output.attention.items()
             },
             read=reading,
         )
@@ -74,8 +79,12 @@ class Engine:
         scores, gate = self.fusion.score(features)
         table = prediction_table(scores.exp().numpy(), gate.numpy(), read)
         alone = {f"alone_{m}": self._labels_alone(features, m) for m in MODALITIES}
-        facts = {name: [getattr(r, name) for r in readings] for name in ("brief", "cut_short")}
-        return table.assign(**alone, **facts)
+        facts = {
+            "brief": [r.brief for r in readings],
+            "cut_short": [r.incomplete for r in readings],
+        }
+        embeddings = [self._embedding(post) for post in features]
+        return table.assign(**alone, **facts, embedding=pd.Series(embeddings, dtype=object))
 
     def transcribe(self, voices: Sequence[NDArray[np.float32]]) -> list[str]:
         return self.transcriber.transcribe(voices, self._pause)
@@ -97,6 +106,35 @@ class Engine:
                 reading.frames, partial(written, "video")
             )
         return captions
+
+    def _attention_map(
+        self, direction: Direction, weights: torch.Tensor, features: Features, reading: Reading
+    ) -> AttentionMap:
+        within_modality = PARTS[direction[0]] == PARTS[direction[1]]
+
+        def side(name: str) -> tuple[list[str], tuple[Token, ...]]:
+            """Its parts and their tokens."""
+            stream = features[PARTS[name]]
+            if within_modality:
+                return [name], tuple(label_tokens(name, stream, reading))
+            own = {part: label_tokens(part, stream, reading) for part in parts_of({name: stream})}
+            tokens = [token for found in own.values() for token in found]
+            return [part for part in own if own[part]], (Token("special", f"[{name}]"), *tokens)
+
+        (asking, queries), (asked, keys) = map(side, direction)
+        lessons = lessons_at_work(self.config, asking, asked)
+        return AttentionMap(weights.cpu().numpy(), queries, keys, tuple(lessons))
+
+    def _embedding(self, post: Features) -> NDArray[np.float32]:
+        """The mean of its passages' summaries, then its whole picture or its frames' mean."""
+        words, pixels = torch.zeros(self.config.text_width), torch.zeros(self.config.vision_width)
+        for modality, stream in post.items():
+            for passage in stream.passages.values():
+                words += passage.summary
+            own_tower = modality == "video" and self.config.video_backbone
+            if stream.pictures is not None and not own_tower and not pixels.any():
+                pixels = stream.pictures[:, 0].float().mean(0)
+        return torch.cat([F.normalize(words, dim=0), F.normalize(pixels, dim=0)]).numpy()
 
     def _pause(self) -> None:
         with torch.inference_mode(False):  # as it is for any other call

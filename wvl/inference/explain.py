@@ -1,38 +1,34 @@
-"""Measured effects: what changes when a modality, word, region, moment or head is taken out.
+"""Measured effects: what a modality, part, word, region, moment or head adds to a probability.
 
-Nothing here needs gradients. Words, regions and moments are scored in log-odds, since a probability
-near 1 barely moves when one of two insults is removed.
+Modalities and parts get exact Shapley values, and words get Shapley values by sampling. Regions,
+moments and heads are taken out one at a time. Nothing here needs gradients.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
-from math import factorial
-from statistics import median
+from itertools import combinations, compress
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from wvl.errors import InputError
-from wvl.inference.encoding import Encoders, grid_boxes
-from wvl.labels import LABELS, NON_TOXIC
+from wvl.inference.encoding import Encoders, centred_in, grid_boxes
+from wvl.inference.sentence import sentence
+from wvl.inference.shapley import Coalitions, exact_shapley, sampled_shapley
+from wvl.labels import LABELS
 from wvl.media.reading import Reading, clock
 from wvl.model.bmhca import Direction
-from wvl.model.features import Features, only
+from wvl.model.features import Features, only, only_parts, parts_of
 from wvl.model.fusion import Fusion
 from wvl.post import CHANNELS, MODALITIES
-from wvl.result import Effect, Explanation, Subset
+from wvl.result import PARTS, Effect, Explanation, Subset
 
-MAX_OCCLUDED = 64  # words of one passage; of a longer one, the window that decides is explained
+MAX_EXPLAINED = 64  # words of one passage; of a longer one, the window that decides is explained
 REGION_GRID = 3
 _REGIONS = [f"{y} {x}" for y in ("top", "middle", "bottom") for x in ("left", "centre", "right")]
-_VERBS = {
-    "text": "typed",
-    "image_text": "printed in the image",
-    "video_text": "shown",
-    "speech": "spoken",
-}
 Trial = tuple[Effect, Reading]  # what is taken out, and the post without it
+Probabilities = dict[tuple[str, ...], dict[str, float]]  # given each subset of the post
 
 
 @torch.no_grad()
@@ -46,111 +42,128 @@ def explain(
     label = label or subsets[-1].label
     target = LABELS.index(label)
     baseline = fusion.config.class_prior[target]
-    contributions = shapley_values(subsets, label, baseline)
-
-    def measure(whole: Reading, trials: list[Trial]) -> tuple[Effect, ...]:
-        if not trials:
-            return ()
-        scores, _ = fusion.score(encoders.encode([whole, *(without for _, without in trials)]))
-        others = [index for index in range(len(LABELS)) if index != target]
-        odds = (scores[:, target] - scores[:, others].logsumexp(-1)).tolist()
-        return tuple(
-            replace(effect, score=odds[0] - after)
-            for (effect, _), after in zip(trials, odds[1:], strict=True)
-        )
-
-    focused, offsets = _focus(reading, features)
-    removed, alone = (
-        measure(focused, list(_word_trials(focused, offsets, only_it))) for only_it in (False, True)
-    )
-    words = _word_effects(removed, alone)
+    by_modalities = {subset.modalities: subset.probabilities for subset in subsets}
+    by_parts = score_parts(features, fusion)
+    parts = dict.fromkeys(PARTS, 0.0) | shapley_values(by_parts, label, baseline)
+    words = word_effects(reading, encoders, fusion, label)
     return Explanation(
         label=label,
         baseline=baseline,
-        contributions={modality: contributions.get(modality, 0.0) for modality in MODALITIES},
+        contributions=(
+            dict.fromkeys(MODALITIES, 0.0) | shapley_values(by_modalities, label, baseline)
+        ),
+        parts=parts,
+        alone={part: by_parts[part,] for part in parts_of(features)},
         subsets=subsets,
         words=words,
-        regions=measure(reading, list(_without_regions(reading))),
-        moments=measure(reading, list(_without_moments(reading))),
-        heads=_head_effects(features, fusion, target),
-        sentence=_sentence(label, contributions, subsets, words),
+        regions=region_effects(reading, encoders, fusion, label),
+        moments=_removal_effects(reading, list(_without_moments(reading)), encoders, fusion, label),
+        heads=head_effects(features, fusion, target),
+        sentence=sentence(label, by_parts, parts, words),
     )
 
 
 def score_subsets(features: Features, fusion: Fusion) -> tuple[Subset, ...]:
     """Every non-empty subset of the modalities present, the whole post last."""
-    groups = [group for size in (1, 2, 3) for group in combinations(features, size)]
+    groups = _subsets(list(features))
     scores, _ = fusion.score([only(features, group) for group in groups])
     return tuple(
-        Subset(group, LABELS[int(row.argmax())], dict(zip(LABELS, row.exp().tolist(), strict=True)))
+        Subset(group, LABELS[int(row.argmax())], _by_label(row))
         for group, row in zip(groups, scores, strict=True)
     )
 
 
-def shapley_values(subsets: Sequence[Subset], label: str, baseline: float) -> dict[str, float]:
-    """Each present modality's exact share of the label's probability above the baseline."""
-    values = {frozenset(subset.modalities): subset.probabilities[label] for subset in subsets}
-    values[frozenset()] = baseline
-    players = max(values, key=len)
-    count = len(players)
-    return {
-        player: sum(
-            factorial(len(others))
-            * factorial(count - len(others) - 1)
-            / factorial(count)
-            * (values[others | {player}] - values[others])
-            for others in values
-            if player not in others
-        )
-        for player in MODALITIES
-        if player in players
-    }
+def score_parts(features: Features, fusion: Fusion) -> Probabilities:
+    """Every non-empty subset of the parts present, the smallest first."""
+    groups = _subsets(parts_of(features))
+    scores, _ = fusion.score([only_parts(features, group) for group in groups])
+    return dict(zip(groups, map(_by_label, scores), strict=True))
+
+
+def shapley_values(given: Probabilities, label: str, baseline: float) -> dict[str, float]:
+    """Each member's exact share of the label's probability above the baseline."""
+    players = max(given, key=len)
+
+    def value(coalitions: Coalitions) -> list[float]:
+        groups = (tuple(compress(players, row)) for row in coalitions)
+        return [given[group][label] if group else baseline for group in groups]
+
+    return dict(zip(players, exact_shapley(value, len(players)).tolist(), strict=True))
+
+
+def word_effects(
+    reading: Reading, encoders: Encoders, fusion: Fusion, label: str
+) -> tuple[Effect, ...]:
+    """The players are the words of every channel. One that is left out is deleted."""
+    (features,) = encoders.encode([reading])
+    focused, offsets = _focus(reading, features)
+    players = [
+        (channel, offsets[channel] + at, word)
+        for channel, script in focused.scripts.items()
+        for at, word in enumerate(script.words)
+    ]
+
+    def with_words(coalition: NDArray[np.bool_]) -> Reading:
+        kept = list(compress(players, coalition))
+        scripts = {
+            channel: replace(script, words=tuple(word for c, _, word in kept if c == channel))
+            for channel, script in focused.scripts.items()
+        }
+        return replace(focused, scripts=scripts)
+
+    def value(coalitions: Coalitions) -> list[float]:
+        return _probabilities(list(map(with_words, coalitions)), encoders, fusion, label)
+
+    scores = sampled_shapley(value, len(players)).tolist()
+    return tuple(
+        Effect(CHANNELS[channel], word.text, score, channel, index, word.box, word.seconds)
+        for (channel, index, word), score in zip(players, scores, strict=True)
+    )
+
+
+def region_effects(
+    reading: Reading, encoders: Encoders, fusion: Fusion, label: str
+) -> tuple[Effect, ...]:
+    return _removal_effects(reading, list(_without_regions(reading)), encoders, fusion, label)
+
+
+def _subsets(members: Sequence[str]) -> list[tuple[str, ...]]:
+    return [group for size in range(len(members)) for group in combinations(members, size + 1)]
+
+
+def _by_label(log_probabilities: torch.Tensor) -> dict[str, float]:
+    return dict(zip(LABELS, log_probabilities.exp().tolist(), strict=True))
+
+
+def _probabilities(
+    readings: list[Reading], encoders: Encoders, fusion: Fusion, label: str
+) -> list[float]:
+    scores, _ = fusion.score(encoders.encode(readings))
+    return scores[:, LABELS.index(label)].exp().tolist()
+
+
+def _removal_effects(
+    whole: Reading, trials: list[Trial], encoders: Encoders, fusion: Fusion, label: str
+) -> tuple[Effect, ...]:
+    if not trials:
+        return ()
+    readings = [whole, *(without for _, without in trials)]
+    before, *after = _probabilities(readings, encoders, fusion, label)
+    return tuple(
+        replace(effect, score=before - without)
+        for (effect, _), without in zip(trials, after, strict=True)
+    )
 
 
 def _focus(reading: Reading, features: Features) -> tuple[Reading, dict[str, int]]:
     """The post with each long passage cut to its worst window, and where each now starts."""
     scripts, offsets = dict(reading.scripts), dict.fromkeys(reading.scripts, 0)
     for channel, script in reading.scripts.items():
-        if len(script.words) > MAX_OCCLUDED:
+        if len(script.words) > MAX_EXPLAINED:
             start, stop = features[CHANNELS[channel]].passages[channel].worst
-            scripts[channel], offsets[channel] = (
-                replace(script, words=script.words[start:stop]),
-                start,
-            )
+            scripts[channel] = replace(script, words=script.words[start:stop])
+            offsets[channel] = start
     return replace(reading, scripts=scripts), offsets
-
-
-def _word_effects(removed: Sequence[Effect], alone: Sequence[Effect]) -> tuple[Effect, ...]:
-    """The mean of what is lost without a word, and what it gives alone over its passage's median.
-
-    Removal by itself scores each of two insults near 0, since the other keeps the label.
-    """
-    channels = {effect.channel for effect in alone}
-    usual = {c: median(effect.score for effect in alone if effect.channel == c) for c in channels}
-    return tuple(
-        replace(word, score=(word.score + usual[word.channel] - single.score) / 2)
-        for word, single in zip(removed, alone, strict=True)
-    )
-
-
-def _word_trials(reading: Reading, offsets: dict[str, int], alone: bool) -> Iterator[Trial]:
-    """For each word, the post with its passage lacking it, or else holding it alone."""
-    for channel, script in reading.scripts.items():
-        for at, word in enumerate(script.words):
-            others = script.words[:at] + script.words[at + 1 :]
-            rest = replace(script, words=(word,) if alone else others)
-            yield (
-                Effect(
-                    CHANNELS[channel],
-                    word.text,
-                    0,
-                    channel,
-                    offsets[channel] + at,
-                    word.box,
-                    word.seconds,
-                ),
-                replace(reading, scripts=reading.scripts | {channel: rest}),
-            )
 
 
 def _without_regions(reading: Reading) -> Iterator[Trial]:
@@ -162,17 +175,10 @@ def _without_regions(reading: Reading) -> Iterator[Trial]:
     for name, box in zip(_REGIONS, grid_boxes(REGION_GRID), strict=True):
         left, top, right, bottom = box
         picture = reading.picture.copy()
-        picture[
-            round(top * height) : round(bottom * height), round(left * width) : round(right * width)
-        ] = mean
-        words = tuple(
-            word
-            for word in script.words
-            if not word.box
-            or not (
-                left <= sum(word.box[::2]) / 2 < right and top <= sum(word.box[1::2]) / 2 < bottom
-            )
-        )
+        rows = slice(round(top * height), round(bottom * height))
+        columns = slice(round(left * width), round(right * width))
+        picture[rows, columns] = mean
+        words = tuple(word for word in script.words if not (word.box and centred_in(word.box, box)))
         scripts = reading.scripts | {"image_text": replace(script, words=words)}
         yield Effect("image", name, 0, box=box), replace(reading, picture=picture, scripts=scripts)
 
@@ -203,7 +209,8 @@ def _without_moments(reading: Reading) -> Iterator[Trial]:
         )
 
 
-def _head_effects(features: Features, fusion: Fusion, target: int) -> dict[Direction, list[float]]:
+def head_effects(features: Features, fusion: Fusion, target: int) -> dict[Direction, list[float]]:
+    """The change in the probability of the class `target` with each head switched off."""
     whole = fusion([features])
     before = whole.logits.softmax(-1)[0, target]
     each_off = 1 - torch.eye(fusion.config.heads, device=before.device)
@@ -214,33 +221,3 @@ def _head_effects(features: Features, fusion: Fusion, target: int) -> dict[Direc
         ).tolist()
         for direction in whole.attention
     }
-
-
-def _sentence(
-    label: str,
-    contributions: dict[str, float],
-    subsets: tuple[Subset, ...],
-    words: tuple[Effect, ...],
-) -> str:
-    name = label.capitalize()
-    if subsets[-1].label != label:
-        return f"Not {label}: the post is labelled {subsets[-1].label}."
-    smallest = next(subset.modalities for subset in subsets if subset.label == label)
-    if len(smallest) > 1:
-        parts = " and the ".join(smallest)
-        return f"{name} only because the {parts} stand together: no part is {label} alone."
-    if label == NON_TOXIC:
-        flagged = [s for s in subsets if len(s.modalities) == 1 and s.label != label]
-        if flagged:
-            part = flagged[0]
-            return f"{name} as a whole, though the {part.modalities[0]} alone is {part.label}."
-        return f"{name}: nothing in the {' or the '.join(subsets[-1].modalities)} is flagged."
-    modality = max(contributions, key=contributions.__getitem__)
-    ranked = sorted((w for w in words if w.modality == modality), key=lambda w: -w.score)
-    if not ranked or ranked[0].score < 0.3:
-        return f"{name} mainly because of the {modality} as a whole; no one word decides it."
-    top = ranked[0]
-    strong = [w for w in ranked[:3] if w.channel == top.channel and w.score > top.score / 2]
-    quoted = ", ".join(f"“{w.text}”" for w in sorted(strong, key=words.index))
-    when = "" if top.seconds is None else f" at {clock(top.seconds)}"
-    return f"{name} mainly because of the words {_VERBS[top.channel or 'text']}{when}: {quoted}."

@@ -1,7 +1,7 @@
 """Text cleaning: one rule for every source, in training and at inference.
 
-Links, mentions, markup and punctuation go. Case, Unicode styles, digits for letters, and stretched
-or spaced letters are undone. Each word keeps its place in the original.
+Links, mentions, markup and punctuation go. Escapes, case, Unicode styles, digits for letters, and
+stretched or spaced letters are undone. Each word keeps its place in the original.
 """
 
 import unicodedata
@@ -10,13 +10,17 @@ from dataclasses import dataclass
 import regex
 from anyascii import anyascii
 
-CLEANING_VERSION = 1  # a checkpoint records it: raise it whenever `split_words` changes its output
+from wvl.media.repair import repair
+
 KEY_LETTERS = 80  # retweets and reposts differ only in their tails
 STOP = "\n"  # marks a cleaned word as the last of its sentence
 
 _BOXED = r"\u24b6-\u24e9\U0001f130-\U0001f189\U0001f1e6-\U0001f1ff"  # letters filed as symbols
 _LETTER = rf"[\p{{L}}\p{{N}}{_BOXED}]"
 _INVISIBLE = r"[\p{M}\p{Cf}]"
+# Between two whole words, "!" is punctuation and not an i: diam!anjing, but anj!ng.
+_WORD_BEFORE = r"(?<=[a-z]{3})(?<=[aeiou][a-z]{0,2})(?<![jc])"
+_WORD_AFTER = r"(?=(?:[a-z]|ng|ny|[bdgkpt]r|[bgkp]l|[cstw]h|s[kpt])?[aeiouy])"
 _PIECES = regex.compile(
     rf"""
     (?:https?://|www\.|pic\.twitter\.com/)[!-~]+
@@ -26,10 +30,12 @@ _PIECES = regex.compile(
         # g o b l o k, with one kind of separator
         (?<![\w'’*]){_LETTER}(?P<gap>[ ._*-]){_LETTER}(?:(?P=gap){_LETTER})+(?![\w'’*])
         | [\#$]?{_LETTER}
-          (?:{_LETTER}|{_INVISIBLE}|['’@$]{_LETTER}|!(?-i:[a-z])|\*+(?={_LETTER})|\*{{2,}})*
+          (?:
+            {_LETTER} | {_INVISIBLE} | ['’@$]{_LETTER} | \*+(?={_LETTER}) | \*{{2,}}
+            | (?!{_WORD_BEFORE}!{_WORD_AFTER}) !(?-i:[a-z])
+          )*
       )(?P<question>\ ?[!.]{{0,3}}\?)?
     | (?P<emoji>(?:\p{{Extended_Pictographic}}[\p{{Emoji_Modifier}}\p{{M}}\p{{Cf}}]*)+)
-    | &(?:amp|quot|lt|gt|nbsp|\#\d+);
     """,
     regex.VERBOSE | regex.IGNORECASE,
 )
@@ -38,6 +44,15 @@ _LEET = str.maketrans("01345679@$!", "oieasgtgasi")
 _STRETCHED = regex.compile(r"(\p{L})\1{2,}")
 _DIGITS_INSIDE = regex.compile(r"[a-z][01345679@$!]{1,2}[a-z]")
 _DIGITS_AROUND = regex.compile(r"[013457$]?[a-z]{3,}[013457]?")
+_NUMBER = regex.compile(
+    r"""
+    \d{3}
+    | ^[1-9][b-df-hj-np-tv-z](?:[aeiou]|[^aeiou]+$)  # 3hari and 5thn, but not 4njing
+    | ^[1-9](?:orang|org|ekor|anak)
+    | ^(?:jam|pukul|kelas|nomor|lantai|hari|tgl|umur|top|part|level|eps)\d
+    """,
+    regex.VERBOSE,
+)
 _MAX_EMOJI = 2  # different ones kept from a run
 
 
@@ -56,7 +71,8 @@ class Word:
 def split_words(text: str) -> list[Word]:
     """The words of a text, cleaned."""
     words: list[Word] = []
-    for match in _PIECES.finditer(text):
+    repaired = repair(text)
+    for match in _PIECES.finditer(repaired.text):
         if match["word"]:
             joined = match["word"].replace(match["gap"], "") if match["gap"] else match["word"]
             cleaned = _clean_word(joined) + ("?" if match["question"] else "")
@@ -65,8 +81,13 @@ def split_words(text: str) -> list[Word]:
             cleaned = "".join(list(dict.fromkeys(emoji))[:_MAX_EMOJI])
         else:
             continue
-        if cleaned and not (match["emoji"] and words and words[-1].clean == cleaned):
-            words.append(Word(cleaned, match[0], match.start(), match.end()))
+        if not cleaned or (match["emoji"] and words and words[-1].clean == cleaned):
+            continue
+        start, end = repaired.original_span(*match.span())
+        if words and start < words[-1].end:  # one run of escapes held both
+            before = words.pop()
+            cleaned, start = f"{before.clean} {cleaned}", before.start
+        words.append(Word(cleaned, text[start:end], start, end))
     return words
 
 
@@ -103,7 +124,7 @@ def _plain_letters(word: str) -> str:
 
 
 def _is_disguised(word: str) -> bool:
-    """True for g0bl0k and b3g0; false for covid19, 10rb, mp3 and anak2."""
-    if _DIGITS_INSIDE.search(word):
-        return not regex.search(r"\d{3}", word)
-    return bool(_DIGITS_AROUND.fullmatch(word))
+    """True for g0bl0k and b3g0; false for covid19, 10rb, 3hari, jam7, mp3 and anak2."""
+    if _NUMBER.search(word):
+        return False
+    return bool(_DIGITS_INSIDE.search(word) or _DIGITS_AROUND.fullmatch(word))

@@ -42,19 +42,19 @@ class _QwenPictures(Qwen2VLProcessor):
 
 class Captioner:
     def __init__(self, config: Config, hardware: Hardware) -> None:
-        name, self.device = config.captioner, hardware.device
+        backbone, self.device = config.pinned(config.captioner), hardware.device
         self.prompt, self.later = PROMPTS[config.caption_language]
         self.model = hardware.ready(
-            pretrained(AutoModelForImageTextToText, name, **hardware.options)
+            pretrained(AutoModelForImageTextToText, backbone, **hardware.options)
         )
         self._recent: LRUCache[object, str] = LRUCache(256)
         self.processor: Any
         self.options = {}
         if self.model.config.model_type == "qwen2_vl":
-            pictures = pretrained(AutoImageProcessor, name, backend="pil")
-            self.processor = _QwenPictures(pictures, pretrained(AutoTokenizer, name))
+            pictures = pretrained(AutoImageProcessor, backbone, backend="pil")
+            self.processor = _QwenPictures(pictures, pretrained(AutoTokenizer, backbone))
         else:
-            self.processor = pretrained(AutoProcessor, name)
+            self.processor = pretrained(AutoProcessor, backbone)
             self.options["do_image_splitting"] = False  # ten times faster, and a sentence as good
 
     def describe_video(self, frames: Sequence[NDArray[np.uint8]], show: Show) -> str:

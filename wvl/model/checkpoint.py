@@ -22,10 +22,6 @@ from wvl.model.fusion import Fusion
 Weights = dict[str, Tensor]
 
 
-def trained_weights(model: nn.Module) -> Weights:
-    return {name: w.detach() for name, w in model.named_parameters() if w.requires_grad}
-
-
 @dataclass(frozen=True)
 class Checkpoint:
     config: Config

@@ -1,53 +1,149 @@
-"""What a checkpoint's config.json holds. A variant of the model is another value of this."""
+"""What a checkpoint's config.json holds: every name and number that its weights depend on.
+
+No field has a default, so a file that lacks one is refused. A variant of the model is another value
+of `Config`.
+"""
 
 import hashlib
-from dataclasses import dataclass
+import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from huggingface_hub import snapshot_download
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass
 
 from wvl.errors import ModelError
-from wvl.media.text import CLEANING_VERSION
+from wvl.model.migration import migrate_config
 from wvl.paths import shipped
+from wvl.result import Lesson
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, WEIGHTS = FILES = ("config.json", "model.safetensors")
 
 
-@dataclass(frozen=True)
+class Backbone(NamedTuple):
+    """Someone else's model: a Hub id or a folder, and the commit to load, if one is known."""
+
+    name: str
+    revision: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class Config:
-    text_backbone: str = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
-    vision_backbone: str = "google/siglip2-base-patch16-224"
-    video_backbone: str = ""  # by default, the vision backbone
-    captioner: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
-    caption_language: Literal["English", "Indonesian"] = "English"
-    speech_model: str = "openai/whisper-small"
-    text_width: int = 768
-    vision_width: int = 768
-    video_width: int = 0  # of the video backbone, if there is one
-    text_layers: int = 12
-    lora_rank: int = 32
-    width: int = 128
-    heads: int = 4
-    dropout: float = 0.1
-    bmhca: bool = True  # False is late fusion
-    gate: bool = True  # False is the paper's printed Algorithm 2
-    caption_words: tuple[str, ...] = ()  # the auxiliary decoder's vocabulary
-    class_prior: tuple[float, ...] = (1 / 3, 1 / 3, 1 / 3)
-    cleaning_version: int = CLEANING_VERSION
-    format_version: int = FORMAT_VERSION
+    format_version: Literal[2]
+
+    text_backbone: str
+    vision_backbone: str
+    video_backbone: str  # empty where the vision backbone also sees the frames
+    captioner: str
+    caption_language: Literal["English", "Indonesian"]
+    speech_model: str
+    revisions: dict[str, str]  # the commit of each of these models, by its name
+
+    text_width: int
+    text_layers: int
+    lora_rank: int
+    ngram_buckets: int  # of the character n-gram model; 0 is none
+    ngram_lengths: tuple[int, int]  # the shortest and the longest, in characters
+    window_pieces: int  # not counting the two special tokens
+    window_overlap: int
+    max_windows: int  # a passage with more is long, and is read by sentence
+    max_discount: float  # log-odds taken off the worst sentence of a long passage
+    max_words: int  # of one passage that go on to cross-attention; the verdict covers all
+    pool_range: float  # a piece's weight in the summary lies within exp(±this)
+    head_scale: float  # at the adapter's rate, an unscaled head overshoots on every step
+    neutral_discount: float  # in severity, neutral counts exp(-this) on each side
+    no_words_logits: tuple[float, float, float]  # the verdict on a stream with nothing to read
+
+    vision_width: int
+    video_width: int  # of the video backbone; 0 if there is none
+    image_grid: int  # patches to a side
+    frame_grid: int
+
+    width: int
+    heads: int
+    # Words and patches enter smaller than summaries and whole pictures, whose size is 1. At full
+    # size they are enough to learn every training post by heart.
+    word_size: float
+    patch_size: float
+    dropout: float
+    bmhca: bool  # False is late fusion
+    within_modality: bool  # whether words also attend to their own modality's pixels, and back
+    lessons: tuple[Lesson, ...]  # what each head was taught; empty if none was
+    pointer_width: int  # of a taught head's own queries and keys
+    untaught_score: float  # what a taught head adds to the scores that its lesson leaves out
+    gate: bool  # False is the paper's printed Algorithm 2
+    joint_layer: bool  # a hidden layer over all streams, which late fusion needs
+    caption_words: tuple[str, ...]  # the auxiliary decoder's vocabulary
+    class_prior: tuple[float, float, float]
+
+    def pinned(self, name: str) -> Backbone:
+        return Backbone(name, self.revisions.get(name))
 
 
+_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+_SIGLIP = "google/siglip2-base-patch16-224"
+_SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+_WHISPER = "openai/whisper-small"
+COMPACT = Config(
+    format_version=2,
+    text_backbone=_MPNET,
+    vision_backbone=_SIGLIP,
+    video_backbone="",
+    captioner=_SMOLVLM,
+    caption_language="English",
+    speech_model=_WHISPER,
+    revisions={
+        _MPNET: "4328cf26390c98c5e3c738b4460a05b95f4911f5",
+        _SIGLIP: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        _SMOLVLM: "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+        _WHISPER: "973afd24965f72e36ca33b3055d56a652f456b4d",
+    },
+    text_width=768,
+    text_layers=12,
+    lora_rank=32,
+    ngram_buckets=0,
+    ngram_lengths=(2, 5),
+    window_pieces=62,
+    window_overlap=14,
+    max_windows=3,
+    max_discount=2.0,
+    max_words=256,
+    pool_range=2.0,
+    head_scale=0.25,
+    neutral_discount=0.7,
+    no_words_logits=(-6.0, -6.0, 0.0),
+    vision_width=768,
+    video_width=0,
+    image_grid=7,
+    frame_grid=4,
+    width=128,
+    heads=4,
+    word_size=0.3,
+    patch_size=0.3,
+    dropout=0.1,
+    bmhca=True,
+    within_modality=True,
+    lessons=(),
+    pointer_width=64,
+    untaught_score=-4.0,
+    gate=True,
+    joint_layer=False,
+    caption_words=(),
+    class_prior=(1 / 3, 1 / 3, 1 / 3),
+)
 PRESETS = {
-    "compact": Config(),
-    "paper": Config(
+    "compact": COMPACT,
+    "paper": replace(
+        COMPACT,
         text_backbone="indobenchmark/indobert-base-p1",
         vision_backbone="llava-hf/llava-onevision-qwen2-0.5b-ov-hf",
         video_backbone="Qwen/Qwen2-VL-2B-Instruct",
         captioner="Qwen/Qwen2-VL-2B-Instruct",
         caption_language="Indonesian",
+        revisions={_WHISPER: COMPACT.revisions[_WHISPER]},  # training adds the others
     ),
 }
 
@@ -66,25 +162,31 @@ def find_checkpoint(name: str | Path | None) -> Path:
 
 
 def checkpoint_digest(folder: Path) -> str:
+    """The same whichever line ends Git gave the config."""
     try:
-        return hashlib.sha256(b"".join((folder / file).read_bytes() for file in FILES)).hexdigest()
+        config = (folder / CONFIG).read_bytes().replace(b"\r\n", b"\n")
+        return hashlib.sha256(config + (folder / WEIGHTS).read_bytes()).hexdigest()
     except OSError as error:
         raise ModelError(f"{folder} is not a readable checkpoint: {error}") from error
 
 
 def read_config(folder: Path) -> Config:
+    """In today's format, whichever it was stored in."""
     file = folder / CONFIG
     try:
-        config = TypeAdapter(Config).validate_json(file.read_bytes())
-    except OSError as error:
+        stored = json.loads(file.read_bytes())
+    except (OSError, ValueError) as error:
         raise ModelError(f"{folder} is not a checkpoint: it has no readable {CONFIG}.") from error
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ModelError(
+            f"{file} has format version {version}; this release reads up to {FORMAT_VERSION}. "
+            "Upgrade wvl."
+        )
+    try:
+        return TypeAdapter(Config).validate_python(
+            migrate_config(stored) if version == 1 else stored
+        )
     except ValidationError as error:
         first = error.errors()[0]
         raise ModelError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-    if (config.format_version, config.cleaning_version) != (FORMAT_VERSION, CLEANING_VERSION):
-        raise ModelError(
-            f"{file} has format version {config.format_version} and cleaning version "
-            f"{config.cleaning_version}; this release reads {FORMAT_VERSION} and "
-            f"{CLEANING_VERSION}. Upgrade wvl."
-        )
-    return config

@@ -3,20 +3,20 @@
 A stream's tokens come in this order: one that stands for the stream itself, then for each passage
 its summary and its words, then for each picture or frame its whole and its patches.
 
-Axes: B posts, T tokens of one stream, N tokens of one stream in all posts, C classes.
+Axes: B posts, T tokens of one part, N tokens of one part in all posts, C classes.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
+from wvl.model.config import Config
 from wvl.model.text import Passage, severity
-from wvl.post import MODALITIES
+from wvl.post import CHANNELS
+from wvl.result import PARTS
 
-NO_WORDS = torch.tensor([-6.0, -6.0, 0.0])  # the verdict on a stream with nothing to read
 STREAM, SUMMARY, WORD, WHOLE, PATCH = TOKEN_KINDS = range(5)
 
 
@@ -28,87 +28,91 @@ class Stream:
     pictures: Tensor | None = None  # [pictures, 1 + patches, width]
     moments: tuple[float, ...] = (0.0,)  # of the pictures, from 0 at the start to 1 at the end
 
-    @property
-    def verdict(self) -> Tensor:
-        return worst_verdict([passage.verdict for passage in self.passages.values()])
-
 
 Features = dict[str, Stream]  # by modality; an absent one has no entry
 
 
-class Vectors(NamedTuple):
-    values: Tensor  # [N, the encoder's width]
-    kinds: Tensor  # [N]
-
-
 @dataclass(frozen=True)
-class StreamBatch:
-    words: Vectors
-    patches: Vectors
-    source: Tensor  # [B, T] rows of [a zero row, words, patches]
-    kinds: Tensor  # [B, T]
-    moments: Tensor  # [B, T]
-    mask: Tensor  # [B, T] true for real tokens; all false where the modality is absent
-    verdict: Tensor  # [B, C]
+class PartBatch:
+    """One part of every post, without padding."""
+
+    vectors: Tensor  # [N, the encoder's width]
+    kinds: Tensor  # [N]
+    moments: Tensor  # [N]
+    rows: Tensor  # [B, T] each token's row above, counted from 1; 0 is padding
+
+    def pad(self, values: Tensor) -> Tensor:
+        """[N, ...] to [B, T, ...], with zeros for padding."""
+        table = torch.cat([values.new_zeros(1, *values.shape[1:]), values])
+        return table.index_select(0, self.rows.flatten()).view(*self.rows.shape, *values.shape[1:])
 
 
-def worst_verdict(verdicts: Sequence[Tensor]) -> Tensor:
-    if len(verdicts) < 2:
-        return verdicts[0] if verdicts else NO_WORDS
-    return verdicts[int(severity(torch.stack(list(verdicts))).argmax())]
+def parts_of(features: Features) -> list[str]:
+    """The parts that a post has. An empty stream counts as the part that is named like it."""
+    present: set[str] = set()
+    for modality, stream in features.items():
+        present.update(stream.passages)
+        if stream.pictures is not None or not stream.passages:
+            present.add(modality)
+    return [part for part in PARTS if part in present]
 
 
 def only(features: Features, modalities: Iterable[str]) -> Features:
     return {modality: features[modality] for modality in modalities if modality in features}
 
 
-def collate(posts: Sequence[Features], device: torch.device) -> dict[str, StreamBatch]:
-    """A batch for each modality that any of the posts has."""
+def only_parts(features: Features, parts: Collection[str]) -> Features:
+    """The post with just these parts. A modality that is left with none is absent."""
+    remaining = {PARTS[part] for part in parts_of(features) if part in parts}
     return {
-        modality: _collate([post.get(modality) for post in posts], device)
-        for modality in MODALITIES
-        if any(modality in post for post in posts)
+        modality: replace(
+            stream,
+            passages={c: passage for c, passage in stream.passages.items() if c in parts},
+            pictures=stream.pictures if modality in parts else None,
+        )
+        for modality, stream in features.items()
+        if modality in remaining
     }
 
 
-def _collate(streams: list[Stream | None], device: torch.device) -> StreamBatch:
-    passages = [p for stream in streams if stream for p in stream.passages.values()]
-    words = [part for p in passages for part in (p.summary[None], p.vectors)]
-    patches = [s.pictures.flatten(0, 1) for s in streams if s and s.pictures is not None]
-    next_word, next_patch = 1, 1 + sum(map(len, words))
-    rows: list[tuple[list[int], list[int], list[float]]] = []
-    for stream in streams:
-        source, kinds = ([0], [STREAM]) if stream else ([], [])
-        for passage in stream.passages.values() if stream else ():
-            size = 1 + len(passage.vectors)
-            source += range(next_word, next_word := next_word + size)
-            kinds += [SUMMARY] + [WORD] * (size - 1)
-        moments = [0.0] * len(source)
-        if stream and stream.pictures is not None:
-            count, size, _ = stream.pictures.shape
-            source += range(next_patch, next_patch := next_patch + count * size)
-            kinds += ([WHOLE] + [PATCH] * (size - 1)) * count
-            moments += [moment for moment in stream.moments for _ in range(size)]
-        rows.append((source, kinds, moments))
+def worst_verdict(streams: Iterable[Stream], config: Config) -> Tensor:
+    """The text encoder's verdict [C] on the worst passage of these streams."""
+    verdicts = [passage.verdict for stream in streams for passage in stream.passages.values()]
+    if not verdicts:
+        return torch.tensor(config.no_words_logits)
+    if len(verdicts) == 1:
+        return verdicts[0]
+    return verdicts[int(severity(torch.stack(verdicts), config).argmax())]
 
-    lengths = torch.tensor([len(row[0]) for row in rows])
-    mask = torch.arange(int(lengths.max())) < lengths[:, None]
 
-    def padded(column: int, dtype: torch.dtype) -> Tensor:
-        values = torch.tensor([value for row in rows for value in row[column]], dtype=dtype)
-        return torch.zeros(mask.shape, dtype=dtype).masked_scatter(mask, values).to(device)
-
-    def joined(parts: list[Tensor], wanted: tuple[int, int]) -> Vectors:
-        kinds = [kind for row in rows for kind in row[1] if kind in wanted]
-        values = torch.cat(parts) if parts else torch.empty(0)
-        return Vectors(values.to(device).float(), torch.tensor(kinds, device=device))
-
-    return StreamBatch(
-        words=joined(words, (SUMMARY, WORD)),
-        patches=joined(patches, (WHOLE, PATCH)),
-        source=padded(0, torch.long),
-        kinds=padded(1, torch.long),
-        moments=padded(2, torch.float),
-        mask=mask.to(device),
-        verdict=torch.stack([s.verdict if s else NO_WORDS for s in streams]).to(device),
-    )
+def collate(posts: Sequence[Features], device: torch.device) -> dict[str, PartBatch]:
+    """A batch for each part that any of the posts has tokens for."""
+    batches = {}
+    for part, modality in PARTS.items():
+        vectors: list[Tensor] = []
+        kinds: list[int] = []
+        moments: list[float] = []
+        lengths = []
+        for post in posts:
+            stream, before = post.get(modality, Stream()), len(kinds)
+            if part in stream.passages:
+                passage = stream.passages[part]
+                vectors += [passage.summary[None], passage.vectors]
+                kinds += [SUMMARY] + [WORD] * len(passage.vectors)
+                moments += [0.0] * (1 + len(passage.vectors))
+            elif part not in CHANNELS and stream.pictures is not None:
+                count, size, _ = stream.pictures.shape
+                vectors.append(stream.pictures.flatten(0, 1))
+                kinds += ([WHOLE] + [PATCH] * (size - 1)) * count
+                moments += [moment for moment in stream.moments for _ in range(size)]
+            lengths.append(len(kinds) - before)
+        if vectors:
+            real = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+            rows = real.flatten().cumsum(0).view_as(real) * real
+            batches[part] = PartBatch(
+                torch.cat(vectors).to(device).float(),
+                torch.tensor(kinds, device=device),
+                torch.tensor(moments, device=device),
+                rows.to(device),
+            )
+    return batches

@@ -16,15 +16,33 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wvl.labels import LABELS
-from wvl.model.bmhca import BMHCA, Direction
+from wvl.model.bmhca import BMHCA, Direction, Tokens
 from wvl.model.config import Config
 from wvl.model.decoder import CaptionDecoder
-from wvl.model.features import Features, StreamBatch, collate
+from wvl.model.features import (
+    STREAM,
+    SUMMARY,
+    TOKEN_KINDS,
+    WHOLE,
+    Features,
+    PartBatch,
+    Stream,
+    collate,
+    parts_of,
+    worst_verdict,
+)
+from wvl.model.lessons import Lessons
 from wvl.model.projection import Projection
-from wvl.model.text import severity
+from wvl.model.text import MASKED, severity
 from wvl.post import MODALITIES
+from wvl.result import PARTS
 
 INFERENCE_BATCH = 32
+SMALLEST_PROBABILITY = 1e-7
+# Training starts with streams that find nothing themselves, mostly trust the verdict on their
+# words, and pool wholes over parts, and with a gate that leans to the worst stream.
+START_OWN_LOGITS, START_TRUST_LOGIT, START_GATE_LOGIT = (-3.0, -5.0, 0.0), 1.5, 0.0
+START_WHOLE_BIAS, START_WORST_FIRST = 3.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -56,27 +74,30 @@ def worse_of(one: Tensor, other: Tensor) -> Tensor:
 
 
 class Readout(nn.Module):
-    """One stream's tokens to its log-probabilities, its bid for the gate, and its pooled vector."""
+    """One stream's tokens to its log-probabilities, its gate logit, and its pooled vector."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.pool = nn.Linear(config.width, 1)
-        self.kind_bias = nn.Parameter(torch.tensor([0.0, 3.0, 0.0, 3.0, 0.0]))  # wholes over parts
+        self.kind_bias = nn.Parameter(torch.zeros(len(TOKEN_KINDS)))
         self.hidden = nn.Linear(config.width, config.width)
         self.dropout = nn.Dropout(config.dropout)
         self.out = nn.Linear(config.width, len(LABELS) + 2)
+        self.kind_bias.data[[SUMMARY, WHOLE]] = START_WHOLE_BIAS
         nn.init.zeros_(self.out.weight)
-        # It starts by finding nothing itself, and mostly trusting the verdict on its words.
-        self.out.bias.data = torch.tensor([-3.0, -5.0, 0.0, 1.5, 0.0])
+        self.out.bias.data = torch.tensor([*START_OWN_LOGITS, START_TRUST_LOGIT, START_GATE_LOGIT])
 
-    def forward(self, tokens: Tensor, stream: StreamBatch) -> tuple[Tensor, Tensor, Tensor]:
-        scores = self.pool(tokens)[..., 0] + self.kind_bias[stream.kinds]
-        weights = scores.masked_fill(~stream.mask, -1e9).softmax(-1)
-        pooled = self.dropout((weights[:, None] @ tokens)[:, 0])
-        own, trust, bid = self.out(F.gelu(self.hidden(pooled))).split([len(LABELS), 1, 1], -1)
-        words = stream.verdict.softmax(-1) * trust.sigmoid()
+    def forward(
+        self, states: Tensor, stream: Tokens, verdict: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        scores = self.pool(states)[..., 0] + self.kind_bias[stream.kinds]
+        weights = scores.masked_fill(~stream.mask, MASKED).softmax(-1)
+        pooled = self.dropout((weights[:, None] @ states)[:, 0])
+        own, trust, gate = self.out(F.gelu(self.hidden(pooled))).split([len(LABELS), 1, 1], -1)
+        words = verdict.softmax(-1) * trust.sigmoid()
         words = words + F.pad((-trust).sigmoid(), (len(LABELS) - 1, 0))  # the rest is harmless
-        return (worse_of(words, own.softmax(-1)) + 1e-7).log(), bid[:, 0], pooled
+        probabilities = worse_of(words, own.softmax(-1))
+        return (probabilities + SMALLEST_PROBABILITY).log(), gate[:, 0], pooled
 
 
 class Fusion(nn.Module):
@@ -86,45 +107,66 @@ class Fusion(nn.Module):
         super().__init__()
         self.config = config
         self.project = Projection(config)
-        self.bmhca = BMHCA(config.width, config.heads) if config.bmhca else None
+        self.bmhca = BMHCA(config) if config.bmhca else None
         self.norms = nn.ModuleDict({m: nn.LayerNorm(config.width) for m in MODALITIES})
         self.readouts = nn.ModuleDict({m: Readout(config) for m in MODALITIES})
-        self.worst_first = nn.Parameter(torch.tensor(3.0))  # the gate's pull to the worst stream
+        self.worst_first = nn.Parameter(torch.tensor(START_WORST_FIRST))
         joined = len(MODALITIES) * (len(LABELS) + config.width)
-        self.concatenated = None if config.gate else nn.Linear(joined, len(LABELS))
+        self.concatenated: nn.Module | None = None
+        if config.joint_layer:
+            hidden = nn.Linear(joined, config.width)
+            self.concatenated = nn.Sequential(
+                hidden, nn.GELU(), nn.Linear(config.width, len(LABELS))
+            )
+        elif not config.gate:
+            self.concatenated = nn.Linear(joined, len(LABELS))
         self.decoder = CaptionDecoder(config.caption_words, config.width, config.heads)
         self.register_buffer("temperature", torch.tensor(1.0))
+
+    @property
+    def lessons(self) -> Lessons | None:
+        return self.bmhca.lessons if self.bmhca else None
 
     def forward(
         self, posts: Sequence[Features], heads_on: dict[Direction, Tensor] | None = None
     ) -> Output:
         """Every post needs at least one stream."""
-        streams = collate(posts, self.temperature.device)
-        masks = {m: stream.mask for m, stream in streams.items()}
-        tokens = {m: self.project(m, stream) for m, stream in streams.items()}
+        device = self.temperature.device
+        batches = collate(posts, device)
+        present = torch.tensor([[m in post for m in MODALITIES] for post in posts], device=device)
+        streams = {
+            modality: self._tokens(modality, batches, present[:, at])
+            for at, modality in enumerate(MODALITIES)
+            if any(modality in post for post in posts)
+        }
+        states = {m: stream.states for m, stream in streams.items()}
         attention: dict[Direction, Tensor] = {}
         if self.bmhca:
-            attended, attention = self.bmhca(tokens, masks, heads_on)
-            tokens = {m: x + attended[m] for m, x in tokens.items()}
-        tokens = {m: self.norms[m](x) for m, x in tokens.items()}
+            attended, attention = self.bmhca(streams, heads_on)
+            states = {m: x + attended[m] for m, x in states.items()}
+        states = {m: self.norms[m](x) for m, x in states.items()}
 
-        shape = (len(posts), len(MODALITIES))
-        logits = self.temperature.new_zeros(*shape, len(LABELS))
-        pooled = self.temperature.new_zeros(*shape, self.config.width)
-        bids = self.temperature.new_zeros(shape)
-        present = torch.zeros_like(bids, dtype=torch.bool)
+        logits = self.temperature.new_zeros(*present.shape, len(LABELS))
+        pooled = self.temperature.new_zeros(*present.shape, self.config.width)
+        gate = self.temperature.new_zeros(present.shape)
         for m, stream in streams.items():
+            verdicts = [worst_verdict([post.get(m, Stream())], self.config) for post in posts]
             at = MODALITIES.index(m)
-            logits[:, at], bids[:, at], pooled[:, at] = self.readouts[m](tokens[m], stream)
-            present[:, at] = stream.mask[:, 0]
+            logits[:, at], gate[:, at], pooled[:, at] = self.readouts[m](
+                states[m], stream, torch.stack(verdicts).to(device)
+            )
 
-        bids = bids + self.worst_first * severity(logits) if self.config.gate else 0 * bids
-        log_gate = bids.masked_fill(~present, -torch.inf).log_softmax(-1)
+        if self.config.gate:
+            gate = gate + self.worst_first * severity(logits, self.config)
+        else:
+            gate = torch.zeros_like(gate)
+        log_gate = gate.masked_fill(~present, -torch.inf).log_softmax(-1)
         mixed = (log_gate.exp()[..., None] * logits).sum(1)
-        if self.concatenated:
-            parts = torch.cat([logits, pooled], -1) * present[..., None]
-            mixed = mixed + self.concatenated(parts.flatten(1))
-        return Output(mixed / self.temperature, log_gate, attention, tokens, masks)
+        if self.concatenated is not None:
+            joined = torch.cat([logits, pooled], -1) * present[..., None]
+            mixed = mixed + self.concatenated(joined.flatten(1))
+        masks = {m: stream.mask for m, stream in streams.items()}
+        return Output(mixed / self.temperature, log_gate, attention, states, masks)
 
     @torch.no_grad()
     def score(self, posts: Sequence[Features]) -> tuple[Tensor, Tensor]:
@@ -134,10 +176,33 @@ class Fusion(nn.Module):
         """
         scores = torch.tensor(self.config.class_prior).log().repeat(len(posts), 1)
         gate = torch.zeros(len(posts), len(MODALITIES))
-        filled = sorted((i for i, post in enumerate(posts) if post), key=lambda i: list(posts[i]))
+        filled = [index for index, post in enumerate(posts) if post]
+        filled.sort(key=lambda index: parts_of(posts[index]))  # like posts pad less
         for start in range(0, len(filled), INFERENCE_BATCH):
             batch = filled[start : start + INFERENCE_BATCH]
-            output = self([posts[i] for i in batch])
+            output = self([posts[index] for index in batch])
             scores[batch] = output.logits.log_softmax(-1).cpu()
             gate[batch] = output.log_gate.exp().cpu()
         return scores, gate
+
+    def _tokens(self, modality: str, batches: dict[str, PartBatch], present: Tensor) -> Tokens:
+        """The stream's own token, followed by each of its parts."""
+        own = {part: batch for part, batch in batches.items() if PARTS[part] == modality}
+        states = [self.project.stream_token().expand(len(present), 1, -1)]
+        kinds = [torch.full_like(present[:, None], STREAM, dtype=torch.long)]
+        masks = [present[:, None]]
+        spans, start = {}, 1
+        for part, batch in own.items():
+            states.append(batch.pad(self.project(part, batch)))
+            kinds.append(batch.pad(batch.kinds))
+            masks.append(batch.rows > 0)
+            spans[part] = slice(start, start + batch.rows.shape[1])
+            start = spans[part].stop
+        pointers = None
+        if self.lessons:
+            shape = (len(present), 1, self.config.heads, self.config.pointer_width)
+            taught = [b.pad(self.lessons(part, b.vectors, b.kinds)) for part, b in own.items()]
+            pointers = torch.cat([self.temperature.new_zeros(shape), *taught], 1)
+        return Tokens(
+            torch.cat(states, 1), torch.cat(kinds, 1), torch.cat(masks, 1), pointers, spans
+        )

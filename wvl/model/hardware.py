@@ -11,6 +11,7 @@ from wvl.memory import release_memory
 from wvl.model.attention import BY_PRODUCTS
 
 Model = TypeVar("Model", bound=nn.Module)
+TYPICAL_TOKENS = 512  # in a batch; oneDNN lays a weight out for this many
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,12 @@ class Hardware:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         if name and name.partition(":")[0] not in ("cpu", device.type):
             raise ModelError(f"The device {name!r} is not available here. Use {device.type!r}.")
-        device = torch.device(name or device)
+        try:
+            device = torch.device(name or device)
+        except RuntimeError as error:
+            raise ModelError(f"{name!r} is not a device's name, such as cuda:1.") from error
+        if device.type != "cpu" and (device.index or 0) >= torch.accelerator.device_count():
+            raise ModelError(f"There is no device {name!r}. They are counted from 0.")
         if device.type != "cpu":
             native = device.type == "cuda" and torch.cuda.is_bf16_supported(False)
             return cls(device, torch.bfloat16 if native else torch.float32)
@@ -46,10 +52,13 @@ class Hardware:
     def ready(self, model: Model) -> Model:
         """The model on the device, for inference only."""
         model.eval()
-        for name in [n for n, m in model.named_modules() if self.packed and type(m) is nn.Linear]:
-            model.set_submodule(name, PackedLinear(model.get_submodule(name)))
-        for weight in model.parameters() if self.packed else ():
-            weight.data = weight.data.clone()  # or the whole file that it came from stays mapped
+        if self.packed:
+            linear = [name for name, module in model.named_modules() if type(module) is nn.Linear]
+            for name in linear:
+                model.set_submodule(name, PackedLinear(model.get_submodule(name)))
+            for weight in model.parameters():
+                # Without a copy, the whole file that the weight came from stays mapped.
+                weight.data = weight.data.clone()
         model.to(self.device)
         release_memory()
         return model
@@ -63,7 +72,7 @@ class PackedLinear(nn.Module):
 
     def __init__(self, layer: Any) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 512)
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), TYPICAL_TOKENS)
         self.bias = layer.bias
 
     def forward(self, x: Tensor) -> Tensor:

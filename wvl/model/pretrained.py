@@ -1,32 +1,36 @@
 """Loading other people's models."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
 from typing import Any
 
 import transformers
 from cachetools.func import ttl_cache
-from huggingface_hub import get_hf_file_metadata, hf_hub_url
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
 from wvl.errors import ModelError
 from wvl.memory import release_memory
+from wvl.model.config import Backbone
 
-# We load single towers and leave out layers on purpose, which transformers reports at length.
-transformers.logging.set_verbosity_error()
 # While it loads, transformers changes torch's default dtype for the whole process.
 LOADING = RLock()
 PATIENCE_SECONDS = 8
 
 
-def pretrained(kind: Any, name: str, **options: Any) -> Any:
+def pretrained(kind: Any, backbone: Backbone | str, **options: Any) -> Any:
     """`kind.from_pretrained`, with a failure that names the model and what to do."""
+    name, revision = Backbone(backbone) if isinstance(backbone, str) else backbone
     offline = Path(name).is_dir() or not _reachable(name)
     if offline and kind.__name__.startswith("AutoModel"):  # which would look for an adapter online
         options["adapter_kwargs"] = {"local_files_only": True}
     release_memory()
     try:
-        with LOADING:
-            loaded = kind.from_pretrained(name, local_files_only=offline, **options)
+        with LOADING, _quiet():
+            loaded = kind.from_pretrained(
+                name, revision=revision, local_files_only=offline, **options
+            )
     except (OSError, ValueError) as error:
         raise _missing(name) from error
     tokenizer = getattr(loaded, "tokenizer", loaded)
@@ -34,6 +38,25 @@ def pretrained(kind: Any, name: str, **options: Any) -> Any:
     if isinstance(tokenizer, transformers.PreTrainedTokenizerBase) and tokenizer.vocab_size < 16:
         raise _missing(name)
     return loaded
+
+
+def loaded_revision(backbone: Backbone) -> str | None:
+    """The commit that loading it gives; None for a folder."""
+    if backbone.revision or Path(backbone.name).is_dir():
+        return backbone.revision
+    pretrained(transformers.AutoConfig, backbone)
+    return Path(str(try_to_load_from_cache(backbone.name, "config.json"))).parent.name
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """transformers reports at length on the towers and layers that we leave out on purpose."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
 
 
 def _missing(name: str) -> ModelError:

@@ -7,11 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wvl.model.config import Config
-from wvl.model.features import PATCH, TOKEN_KINDS, WORD, Features, StreamBatch, Vectors, collate
+from wvl.model.features import PATCH, STREAM, TOKEN_KINDS, WORD, Features, PartBatch, collate
+from wvl.post import CHANNELS
 
-# Words and patches enter smaller than summaries and whole pictures. At full size they are enough to
-# learn every training post by heart.
-SIZES = {WORD: 0.3, PATCH: 0.3}
+MIN_SPREAD = 0.1
+KIND_EMBEDDING_SD = 0.3  # at the start of training
 
 
 class Standardised(nn.Module):
@@ -30,49 +30,61 @@ class Standardised(nn.Module):
         self.register_buffer("mean", torch.zeros(len(TOKEN_KINDS), inputs))
         self.register_buffer("scale", torch.ones(len(TOKEN_KINDS), 1))
 
-    def measure(self, vectors: Tensor, kinds: Tensor) -> None:
+    def measure(self, vectors: Tensor, kinds: Tensor, sizes: dict[int, float]) -> None:
+        """Each kind gets mean 0, and the standard deviation in `sizes` or else 1."""
         for kind in kinds.unique().tolist():
             chosen = F.layer_norm(vectors[kinds == kind], vectors.shape[-1:])
             self.mean[kind] = chosen.mean(0)
-            spread = (chosen - self.mean[kind]).square().mean().sqrt().clamp(min=0.1)
-            self.scale[kind] = SIZES.get(kind, 1) / spread
+            spread = (chosen - self.mean[kind]).square().mean().sqrt().clamp(min=MIN_SPREAD)
+            self.scale[kind] = sizes.get(kind, 1) / spread
+
+    def standardise(self, vectors: Tensor, kinds: Tensor) -> Tensor:
+        centred = F.layer_norm(vectors, vectors.shape[-1:]) - self.mean[kinds]
+        return centred * self.scale[kinds]
 
     def forward(self, vectors: Tensor, kinds: Tensor) -> Tensor:
-        centred = F.layer_norm(vectors, vectors.shape[-1:]) - self.mean[kinds]
-        projected: Tensor = self.linear(centred * self.scale[kinds])
+        projected: Tensor = self.linear(self.standardise(vectors, kinds))
         return projected
 
 
-class Projection(nn.Module):
-    """Words and patches to one width. Streams that share an encoder share its layer."""
+class PartLayers(nn.Module):
+    """A layer for each encoder's vectors. Parts that share an encoder share its layer."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, outputs: int) -> None:
         super().__init__()
-        self.words = Standardised(config.text_width, config.width)
-        self.patches = Standardised(config.vision_width, config.width)
-        self.frames = (
-            Standardised(config.video_width, config.width) if config.video_backbone else None
-        )
+        self.config = config
+        self.words = Standardised(config.text_width, outputs)
+        self.patches = Standardised(config.vision_width, outputs)
+        self.frames = Standardised(config.video_width, outputs) if config.video_backbone else None
+
+    def layer(self, part: str) -> Standardised:
+        if part in CHANNELS:
+            return self.words
+        return self.frames if self.frames and part == "video" else self.patches
+
+
+class Projection(PartLayers):
+    def __init__(self, config: Config) -> None:
+        super().__init__(config, config.width)
         self.kinds = nn.Embedding(len(TOKEN_KINDS), config.width)
         self.moment = nn.Parameter(torch.zeros(config.width))
-        nn.init.normal_(self.kinds.weight, std=0.3)
+        nn.init.normal_(self.kinds.weight, std=KIND_EMBEDDING_SD)
 
     def measure(self, posts: Sequence[Features]) -> None:
         """Take the means and scales from some training posts."""
-        parts: dict[Standardised, list[Vectors]] = {}
-        for modality, stream in collate(posts, self.moment.device).items():
-            for layer, part in self._layers(modality, stream):
-                parts.setdefault(layer, []).append(part)
-        for layer, found in parts.items():
-            layer.measure(*(torch.cat(column) for column in zip(*found, strict=True)))
+        by_layer: dict[Standardised, list[PartBatch]] = {}
+        for part, batch in collate(posts, self.moment.device).items():
+            by_layer.setdefault(self.layer(part), []).append(batch)
+        sizes = {WORD: self.config.word_size, PATCH: self.config.patch_size}
+        for layer, batches in by_layer.items():
+            vectors = torch.cat([batch.vectors for batch in batches])
+            layer.measure(vectors, torch.cat([batch.kinds for batch in batches]), sizes)
 
-    def _layers(self, modality: str, stream: StreamBatch) -> list[tuple[Standardised, Vectors]]:
-        patches = self.frames if self.frames and modality == "video" else self.patches
-        pairs = [(self.words, stream.words), (patches, stream.patches)]
-        return [(layer, part) for layer, part in pairs if len(part.kinds)]
+    def forward(self, part: str, batch: PartBatch) -> Tensor:
+        """[tokens, width]."""
+        tokens = self.layer(part)(batch.vectors, batch.kinds) + self.kinds(batch.kinds)
+        return F.layer_norm(tokens + batch.moments[:, None] * self.moment, self.moment.shape)
 
-    def forward(self, modality: str, stream: StreamBatch) -> Tensor:
-        rows = [self.moment.new_zeros(1, len(self.moment))]
-        rows += [layer(*part) for layer, part in self._layers(modality, stream)]
-        tokens = F.embedding(stream.source, torch.cat(rows)) + self.kinds(stream.kinds)
-        return F.layer_norm(tokens + stream.moments[..., None] * self.moment, self.moment.shape)
+    def stream_token(self) -> Tensor:
+        """[width]. It lets a stream be present and empty."""
+        return F.layer_norm(self.kinds.weight[STREAM], self.moment.shape)

@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from wvl.media.reading import SAMPLE_RATE
+from wvl.model.config import Backbone
 from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
@@ -23,12 +24,12 @@ ENGLISH_LEAD, OTHER_LEAD, SURE = 2.0, 5.0, 0.8
 
 
 class Transcriber:
-    def __init__(self, name: str, hardware: Hardware) -> None:
+    def __init__(self, backbone: Backbone, hardware: Hardware) -> None:
         self.device = hardware.device
         self.model = hardware.ready(
-            pretrained(WhisperForConditionalGeneration, name, **hardware.options)
+            pretrained(WhisperForConditionalGeneration, backbone, **hardware.options)
         )
-        self.processor = pretrained(WhisperProcessor, name)
+        self.processor = pretrained(WhisperProcessor, backbone)
 
     @torch.inference_mode()
     def transcribe(

@@ -17,11 +17,11 @@ from PIL import Image
 from torch import Tensor
 from transformers import AutoConfig, AutoImageProcessor, AutoModel, SiglipVisionModel
 
+from wvl.model.config import Backbone
 from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
-IMAGE_GRID = 7  # patches to a side
-FRAME_GRID = 4
+CPU_BATCH, GPU_BATCH = 8, 64  # pictures
 QWEN_SIDE = 392  # 14 × 14 of its tokens
 
 
@@ -33,29 +33,29 @@ def pool_patches(tokens: Tensor, grid: int) -> Tensor:
     return torch.cat([tokens[:, :1], pooled.to(tokens.dtype)], 1)
 
 
-def token_width(name: str) -> int:
+def token_width(backbone: Backbone) -> int:
     """Of a backbone's tokens. A vision-language model's are as wide as its language model."""
-    config = pretrained(AutoConfig, name)
+    config = pretrained(AutoConfig, backbone)
     part = config.vision_config if config.model_type == "siglip" else config.get_text_config()
     return int(part.hidden_size)
 
 
 class VisionEncoder:
-    def __init__(self, name: str, hardware: Hardware) -> None:
-        self.kind, self.hardware = pretrained(AutoConfig, name).model_type, hardware
-        self.processor = pretrained(AutoImageProcessor, name, backend="pil")
+    def __init__(self, backbone: Backbone, hardware: Hardware) -> None:
+        self.kind, self.hardware = pretrained(AutoConfig, backbone).model_type, hardware
+        self.processor = pretrained(AutoImageProcessor, backbone, backend="pil")
         kind = SiglipVisionModel if self.kind == "siglip" else AutoModel
-        tower = pretrained(kind, name, **hardware.options)
+        tower = pretrained(kind, backbone, **hardware.options)
         tower.language_model = None  # we take the tokens that it would be given
         self.tower = hardware.ready(tower)
 
     @torch.no_grad()
-    def encode(self, pictures: Sequence[NDArray[np.uint8]]) -> Tensor:
-        """[F, 1 + IMAGE_GRID², D], on the CPU."""
-        size = 8 if self.hardware.device.type == "cpu" else 64
+    def encode(self, pictures: Sequence[NDArray[np.uint8]], grid: int) -> Tensor:
+        """[F, 1 + grid², D], on the CPU."""
+        size = CPU_BATCH if self.hardware.device.type == "cpu" else GPU_BATCH
         images = [Image.fromarray(picture) for picture in pictures]
         batches = (self._tokens(images[at : at + size]) for at in range(0, len(images), size))
-        return torch.cat([pool_patches(t.float().cpu(), IMAGE_GRID).half() for t in batches])
+        return torch.cat([pool_patches(t.float().cpu(), grid).half() for t in batches])
 
     def _tokens(self, images: list[Image.Image]) -> Tensor:
         if self.kind == "siglip":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wvl.errors import InputError
 from wvl.explore.library import run_folders
-from wvl.model.config import FILES, Config, checkpoint_digest, find_checkpoint, read_config
+from wvl.model.config import COMPACT, FILES, Config, checkpoint_digest, find_checkpoint, read_config
 from wvl.paths import PACKAGE, shipped
 from wvl.results.provenance import Provenance
 from wvl.results.reports import SUFFIX, Report
@@ -19,12 +19,12 @@ CODE = [
     "**/*.py",
     "views/*/*.html",
     "views/static/*.*s",
-    "corpus/downloads.json",
-    "corpus/posts/*.tsv",
+    "corpus/*.json",
+    "corpus/**/*.tsv",
     f"results/paper/*{SUFFIX}",
 ]
 STUDY = ["run.json", "predictions.csv", "posts.csv", "signals.csv", "example.json", f"*{SUFFIX}"]
-_DEFAULT, _WEIGHTS = Config(), "config.json,model.safetensors"
+_DEFAULT, _WEIGHTS = COMPACT, "config.json,model.safetensors"
 # Without the files' names, a Space would download every format that a repository has.
 PRELOADED = {
     _DEFAULT.text_backbone: f"{_WEIGHTS},"
@@ -60,7 +60,8 @@ automatic moderation. The code is Apache-2.0, and the weights are CC BY-NC-SA 4.
 
 def front_matter(config: Config) -> str:
     used = [config.text_backbone, config.vision_backbone, config.speech_model, config.captioner]
-    lines = [f"  - {name} {PRELOADED[name]}\n" for name in used if name in PRELOADED]
+    pinned = [config.pinned(name) for name in used if name in PRELOADED]
+    lines = [f"  - {name} {PRELOADED[name]} {revision or 'main'}\n" for name, revision in pinned]
     return FRONT_MATTER.format(preloaded="".join(lines))
 
 

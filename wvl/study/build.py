@@ -4,19 +4,35 @@ from collections.abc import Callable, Sequence
 
 from wvl.errors import InputError
 from wvl.results.reports import SUFFIX, Report
-from wvl.study import captions, crossmodal, example, explanations, quality, reading, retraining
+from wvl.study import (
+    attention,
+    captions,
+    crossmodal,
+    example,
+    explanations,
+    ocr,
+    pictures,
+    quality,
+    reading,
+    retraining,
+    words,
+)
 from wvl.study.context import Study
 
 # Each step, and the table that it writes last.
 STEPS: dict[str, tuple[Callable[[Study], None], str]] = {
     "quality": (quality.run, "groups"),
+    "attention": (attention.run, "attention"),
+    "pictures": (pictures.run, "pictures"),
+    "words": (words.run, "words"),
+    "ocr": (ocr.run, "ocr"),
     "crossmodal": (crossmodal.run, "crossmodal"),
     "explanations": (explanations.run, "explanations"),
     "captions": (captions.run, "captions"),
     "reading": (reading.run, "reading"),
     "example": (example.run, ""),  # quick, and always made anew
     "crossval": (retraining.run_crossval, "crossval/crossval"),
-    "ablation": (retraining.run_ablation, "ablation/09-masked-at-test-time-*"),
+    "ablation": (retraining.run_ablation, "ablation/*-masked-at-test-time-multioff"),
 }
 
 

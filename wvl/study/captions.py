@@ -10,15 +10,16 @@ from wvl.errors import WvlError
 from wvl.files import file_digest
 from wvl.model.captioner import PROMPTS
 from wvl.model.decoder import caption_words
-from wvl.paths import shipped
+from wvl.paths import PACKAGE, shipped
 from wvl.post import Post
-from wvl.results.metrics import Estimate
+from wvl.results.intervals import Estimate
 from wvl.results.reports import Cell, Report
 from wvl.study.context import Study
 from wvl.tables.table import read_table, to_posts
 from wvl.training.store import cached
 
 METRICS = ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "CIDEr"]
+CLIPS = 12
 
 
 def caption_scores(candidates: list[str], references: list[list[str]]) -> list[Estimate]:
@@ -42,7 +43,7 @@ def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[
     photos = study.test_rows("xflickrco")
     clips = (
         read_table(shipped("examples") / "posts.csv").query("video != ''").drop_duplicates("video")
-    )
+    ).head(CLIPS)
     sets = {
         "xflickrco test photos": (to_posts(photos[["image"]]), list(photos.get("captions", []))),
         "our example clips (synthetic)": (
@@ -58,6 +59,7 @@ def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[
         inputs = [
             study.analyzer.engine.config.captioner,
             PROMPTS,
+            file_digest(PACKAGE / "model" / "captioner.py"),
             *(file_digest(Path(p.image or p.video or "")) for p in posts),
         ]
         return cached(study.work / "cache" / "captions", inputs, compute)
@@ -80,7 +82,7 @@ def run(study: Study) -> None:
     Report(
         "Captions",
         f"The captioner is {study.analyzer.engine.config.captioner}, untuned. The auxiliary "
-        "decoder learns only from xflickrco's training photos and the names of emoji, and its "
+        "decoder learns only from the training photos' captions and the names of emoji, and its "
         "captions are never shown. A photo has five English references written by people; a clip "
         "has one, made from a template. Scores are pycocoevalcap's, METEOR 1.5 included, on "
         "lower-cased words.",

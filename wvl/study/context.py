@@ -1,10 +1,12 @@
 """What the study's steps share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
@@ -14,9 +16,12 @@ from wvl.files import file_digest, folder_digest
 from wvl.media.reader import CODE
 from wvl.paths import shipped
 from wvl.post import READ_CHANNELS, Post
+from wvl.results.intervals import Estimate, bootstrap
 from wvl.results.provenance import Provenance
-from wvl.training.recipe import Material
+from wvl.training.encoded_corpus import EncodedCorpus
 from wvl.training.store import cached
+
+Read = TypeVar("Read")
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,8 @@ class Study:
         return load_corpus(self.data)
 
     @cached_property
-    def material(self) -> Material:
-        return Material(self.corpus, self.analyzer.engine.encoders, self.work)
+    def encoded(self) -> EncodedCorpus:
+        return EncodedCorpus(self.corpus, self.analyzer.engine.encoders, self.work / "cache")
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -46,6 +51,11 @@ class Study:
         rows = self.corpus[(self.corpus.split == "test") & (self.corpus.source == source)]
         return rows.sample(frac=1, random_state=0)
 
+    def read_once(self, name: str, inputs: Iterable[object], read: Callable[[], Read]) -> Read:
+        """What `read` gives, which depends on `inputs` and on the reader, but on no checkpoint."""
+        reader = [self.analyzer.engine.config.speech_model, CODE]
+        return cached(self.work / "cache" / name, [*reader, *inputs], read)
+
     def heard(self, name: str, posts: Sequence[Post]) -> list[Post]:
         """The posts with their words read by OCR and Whisper, which no checkpoint changes."""
 
@@ -54,6 +64,12 @@ class Study:
             return [{c: reading.written(c) for c in READ_CHANNELS} for reading in readings]
 
         files = [Path(f) for post in posts for f in (post.image, post.video) if f]
-        inputs = [self.analyzer.engine.config.speech_model, CODE, *map(file_digest, files)]
-        words = cached(self.work / "cache" / name, inputs, read)
+        words = self.read_once(name, map(file_digest, files), read)
         return [replace(post, **found) for post, found in zip(posts, words, strict=True)]
+
+
+def mean_of(values: Sequence[float], groups: Sequence[object] | None = None) -> Estimate:
+    """With a bootstrap interval, which resamples whole `groups` if they are given."""
+    numbers = np.array(values, float)
+    units = pd.Series(range(len(numbers)) if groups is None else groups)
+    return bootstrap(lambda weights: {"": weights @ numbers / weights.sum()}, units)[""]

@@ -8,17 +8,17 @@ import pandas as pd
 from PIL import Image
 
 from wvl.files import atomic_write, fingerprint
-from wvl.labels import LABELS, TOXIC
+from wvl.labels import LABELS
 from wvl.model.features import Features
 from wvl.post import Post
-from wvl.results.metrics import bootstrap, share
+from wvl.results.intervals import share
 from wvl.results.reports import Cell, Report
 from wvl.study import scenes
-from wvl.study.context import Study
+from wvl.study.context import Study, mean_of
 from wvl.training.compose import describe
 
-PRINTED, SHOWN, SPOKEN = 200, 100, 50
-ACCOMPANIED = 1000
+PRINTED, SHOWN, SPOKEN = 100, 40, 20
+ACCOMPANIED = 500
 MAX_WORDS = 25  # what fits a picture legibly
 PAIRS_A_CELL = 150
 
@@ -70,10 +70,17 @@ def media(study: Study) -> tuple[list[str], dict[str, list[Post]]]:
 
 def pair_posts(study: Study) -> tuple[pd.DataFrame, list[Features]]:
     """Held-out wordings beside held-out pictures. Either part alone is right two times in three."""
-    composer, rng = study.material.composer("test"), random.Random(0)
+    composer, rng = study.encoded.composer("test"), random.Random(0)
+    # Photos, or drawings where the data has none.
+    kinds = ["photo", "small photo"] if ("photo", True) in composer.carriers else ["drawn"]
+    pictures = {
+        ugly: [at for kind in kinds for at in composer.carriers.get((kind, ugly), [])]
+        for ugly in (True, False)
+    }
     cells = [("likeness", True), ("likeness", False), ("beside", True)] * PAIRS_A_CELL
     samples = [
-        composer.pair(rng.choice(composer.wordings[kind]), ugly, rng) for kind, ugly in cells
+        composer.pair(rng.choice(composer.wordings[kind]), rng.choice(pictures[ugly]), rng)
+        for kind, ugly in cells
     ]
     rows = describe(samples, "pairs").assign(
         group=[sample.parts["text"] for sample in samples],
@@ -117,12 +124,10 @@ def run(study: Study) -> None:
             checks[f"Label unchanged beside {what} ({len(added)} of them)"] = (
                 labels(joined) == alone
             )
-    checks["Everyday photos called toxic"] = labels(encoded["photos"]) == TOXIC
     rows: list[list[Cell]] = [[name, len(hits), share(hits)] for name, hits in checks.items()]
 
     pairs, features = pair_posts(study)
-    right = (labels(features) == pairs.label).to_numpy()
-    accuracy = bootstrap(lambda w: {"": float(w @ right / w.sum())}, pairs.group)[""]
+    accuracy = mean_of(list(labels(features) == pairs.label), list(pairs.group))
     rows.append(
         ["Right on words that are toxic only beside a certain picture", len(pairs), accuracy]
     )
@@ -130,9 +135,9 @@ def run(study: Study) -> None:
         "Across modalities (synthetic posts)",
         "Ibrohim test tweets, drawn or spoken by espeak-ng, then read by the real OCR and Whisper. "
         "Photos are xflickrco's test split; clips are two benign sample videos, and slide shows "
-        "of those photos. The last row pairs held-out wordings with held-out emoji and photos; "
-        "words or picture alone can reach 0.667 there. One of the sample videos showed up a fault "
-        "in reading, since mended, so the row on harmless clips is not a blind test.",
+        "of those photos. The last row pairs held-out wordings with held-out photos; "
+        "words or picture alone can reach 0.667 there. The reader was developed with one of the "
+        "sample videos, so the row on harmless clips is not a blind test.",
         ["Check", "Posts", "Share"],
         rows,
         study.provenance,

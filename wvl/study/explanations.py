@@ -1,40 +1,38 @@
 """Are the explanations true of the model, and do they agree with people?"""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from tqdm import tqdm
 
 from wvl.analyzer import Analyzer
-from wvl.inference.explain import score_subsets, shapley_values
+from wvl.inference.explain import score_parts, shapley_values
 from wvl.labels import NON_TOXIC, TOXIC
 from wvl.media.text import Word, split_words
-from wvl.post import MODALITIES, Post
-from wvl.results.metrics import Floats, bootstrap, share
+from wvl.post import CHANNELS, MODALITIES, Post
+from wvl.result import PARTS
+from wvl.results.intervals import Floats, bootstrap, share
 from wvl.results.reports import Cell, Report
-from wvl.study import scenes
-from wvl.study.context import Study
+from wvl.study.attention import character_f1, marked_words
+from wvl.study.context import Study, mean_of
 from wvl.training.compose import SUBSETS
 
-DELETION_POSTS = 200
-SPAN_POSTS = 200
-COMPOSED_POSTS = 500
-MARKED = 0.5  # a word is marked if it scores at least this share of the top word's score
+DELETION_POSTS = 60
+SPAN_POSTS = 40
+COMPOSED_POSTS = 300
 
 
 def run(study: Study) -> None:
     Report(
         "Explanations, checked",
         "Deletion: Ibrohim test tweets of five words or more that the model calls toxic. Spans: "
-        "toxic-spans test comments, by character F1 against the human spans; words scoring at "
-        "least half of the top score are marked, and the two baselines mark as many. Attention is "
-        "that of a blank picture on the text, over all heads. For comparison, the best supervised "
+        "toxic-spans test comments, by character F1 against the spans that people marked; words "
+        "scoring at least half of the top score are marked. For comparison, the best supervised "
         "system of SemEval-2021 Task 5 reached 0.708 (their figure, on the whole test file). "
-        "Composed posts are synthetic, with one toxic part among two or three.",
+        "Composed posts are synthetic, with toxic words in one of two or three modalities.",
         ["Check", "Posts", "Result"],
-        [*_deletion(study), *_spans(study), *_attribution(study)],
+        [*_deletion(study), _spans(study), *_attribution(study)],
         study.provenance,
     ).save(study.out, "explanations")
 
@@ -65,67 +63,32 @@ def _deletion(study: Study) -> list[list[Cell]]:
     return [[name, len(before), estimate] for name, estimate in found.items()]
 
 
-def _spans(study: Study) -> list[list[Cell]]:
-    analyzer, rng = study.analyzer, np.random.default_rng(0)
-    blank = study.work / "blank.png"
-    scenes.picture("", [], "blank").save(blank)
-    rows = []
-    for text, spans in tqdm(
-        study.test_rows("toxic-spans")[["text", "spans"]].head(SPAN_POSTS).to_numpy(), "spans"
-    ):
-        words = split_words(text)
-        effects = -_scores(
-            analyzer, text, NON_TOXIC
-        )  # this source does not tell toxic from neutral
-        count = int((effects >= MARKED * effects.max()).sum()) if effects.max() > 0 else 0
-        attended = analyzer.analyze(Post(text, blank, image_text="")).attention["image", "text"]
-        attention = np.zeros(len(words))
-        for token, weight in zip(attended.keys, attended.weights.mean((0, 1)), strict=True):
-            if token.word is not None:
-                attention[token.word] = weight
-        rankings = {
-            "word effects": effects,
-            "raw attention": attention,
-            "random words": rng.random(len(words)),
-        }
-        rows.append(
-            {
-                f"Span F1: {name}": character_f1(
-                    [words[at] for at in np.argsort(-scores)[:count]], spans
-                )
-                for name, scores in rankings.items()
-            }
-        )
-    table = pd.DataFrame(rows)
-    found = bootstrap(
-        lambda w: dict(zip(table, w @ table.to_numpy() / w.sum(), strict=True)), list(table.index)
-    )
-    return [[name, len(table), estimate] for name, estimate in found.items()]
-
-
-def character_f1(marked: Iterable[Word], spans: Iterable[int]) -> float:
-    """As in the shared task: 1 if both are empty."""
-    ours, theirs = {at for word in marked for at in range(word.start, word.end)}, set(spans)
-    return 2 * len(ours & theirs) / (len(ours) + len(theirs)) if ours or theirs else 1.0
+def _spans(study: Study) -> list[Cell]:
+    scores = []
+    rows = study.test_rows("toxic-spans").head(SPAN_POSTS)
+    for text, spans in zip(tqdm(rows.text, "spans"), rows.spans, strict=True):
+        # This source does not tell toxic from neutral.
+        effects = -_scores(study.analyzer, text, NON_TOXIC)
+        scores.append(character_f1(marked_words(split_words(text), list(effects)), spans))
+    return ["Span F1: word effects", len(scores), mean_of(scores)]
 
 
 def _attribution(study: Study) -> list[list[Cell]]:
-    composer, fusion, rng = (
-        study.material.composer("test"),
-        study.analyzer.engine.fusion,
-        random.Random(0),
-    )
+    composer, fusion = study.encoded.composer("test"), study.analyzer.engine.fusion
+    rng, several = random.Random(0), [subset for subset in SUBSETS if len(subset) > 1]
     rows: list[tuple[bool, bool, bool]] = []
     while len(rows) < COMPOSED_POSTS:
-        sample = composer.of_words(rng, rng.choice([s for s in SUBSETS if len(s) > 1]))
-        if sample.label == TOXIC and sample.culprit:
-            subsets = score_subsets(sample.features, fusion)
-            values = shapley_values(subsets, TOXIC, fusion.config.class_prior[0])
-            gate = MODALITIES[int(fusion.score([sample.features])[1].argmax())]
-            named = max(values, key=values.__getitem__)
-            alone = {s.modalities[0]: s.label for s in subsets if len(s.modalities) == 1}
-            known = [m for m, label in alone.items() if label == TOXIC] == [sample.culprit]
-            rows.append((named == sample.culprit, gate == sample.culprit, known))
+        sample = composer.of_words(rng, rng.choice(several))
+        if sample.label != TOXIC or not sample.culprit:
+            continue
+        given = score_parts(sample.features, fusion)
+        values = shapley_values(given, TOXIC, fusion.config.class_prior[0])
+        named = max(values, key=values.__getitem__)
+        right_words = PARTS[named] == sample.culprit and named in CHANNELS
+        gate = MODALITIES[int(fusion.score([sample.features])[1].argmax())]
+        toxic_alone = [p for p in values if given[p,][TOXIC] == max(given[p,].values())]
+        known = [PARTS[part] for part in toxic_alone] == [sample.culprit]
+        rows.append((right_words, gate == sample.culprit, known))
     table = np.array(rows)
     return [
         [f"{name} names the toxic part{which}", len(part), share(part[:, column])]

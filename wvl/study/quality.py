@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from wvl.corpus.sources import load_source
+from wvl.corpus.merge import filled
+from wvl.corpus.sources import PHOTO_SOURCES, load_source
 from wvl.evaluation.evaluate import all_words
 from wvl.evaluation.scoring import Scorer
 from wvl.explore.library import Library
@@ -19,13 +20,14 @@ from wvl.results import baselines
 from wvl.results.metrics import METRIC_NAMES, Estimate, Task, estimates, score, share
 from wvl.results.reports import Cell, Report
 from wvl.results.runs import Manifest, read_predictions, write_run
-from wvl.results.summary import overview, read_metrics, summarise, write_metrics
+from wvl.results.summary import overview, read_metrics, write_summary
 from wvl.study.context import Study
 from wvl.tables.splits import groups_of
 from wvl.tables.table import read_table, records_of
-from wvl.training.adapter import filled
 
 OUTSIDE = ["jigsaw-sample", "hatecheck", "multihateclip"]
+SAMPLED = ["davidson", "toxic-spans", "wiki-talk", "informal", "game-chat", "regional"]
+SAMPLE = 400  # test posts of each of those; the other sources are scored whole
 QUEUED = [
     *(("held-out", source) for source in ("ibrohim2019", "indodiscourse", "indomeme", "harmeme")),
     *(("outside", source) for source in ("jigsaw-sample", "multihateclip")),
@@ -42,7 +44,8 @@ RUNS = {
     ),
     "held-out": (
         "Public data: test splits",
-        "Real posts held out from the training sources, labelled by each source's annotators.",
+        "Real posts held out from the training sources, with each source's own labels. Those of "
+        "`informal` and `smsa` are taken as harmless, from their emotion or sentiment.",
     ),
     "outside": (
         "Public data: other sources",
@@ -56,6 +59,16 @@ HEADLINES: list[tuple[str, str, str, Task, str]] = [
     ("INDOMEME from its OCR text, hate or not", "held-out", "indomeme", "toxic or not", "macro_f1"),
     ("IndoDiscourse, flagged or clean", "held-out", "indodiscourse", "flagged or clean", "roc_auc"),
     ("HarMeme with pixels, harmful or not", "held-out", "harmeme", "flagged or clean", "roc_auc"),
+    (
+        "MultiOFF with pixels, offensive or not",
+        "held-out",
+        "multioff",
+        "flagged or clean",
+        "roc_auc",
+    ),
+    ("TikTok comments, bullying or not", "held-out", "tiktok", "flagged or clean", "roc_auc"),
+    ("Code-mixed tweets, hate or not", "held-out", "codemixed", "toxic or not", "roc_auc"),
+    ("Tweets on groups, hate or not", "held-out", "group-tweets", "toxic or not", "roc_auc"),
     ("Davidson, flagged or clean", "held-out", "davidson", "flagged or clean", "roc_auc"),
     ("Whole test split, flagged or clean", "held-out", "", "flagged or clean", "calibration_error"),
     ("Ibrohim, three classes", "held-out", "ibrohim2019", "three classes", "calibration_error"),
@@ -67,12 +80,15 @@ HEADLINES: list[tuple[str, str, str, Task, str]] = [
 
 
 def tables(study: Study) -> dict[str, pd.DataFrame]:
-    corpus = study.corpus
+    test = study.corpus[study.corpus.split == "test"]
+    test = test[~test.source.isin(["wordings", *PHOTO_SOURCES])]
+    shuffled = test[test.source.isin(SAMPLED)].sample(frac=1, random_state=0)
+    surplus = shuffled[shuffled.groupby("source").cumcount() >= SAMPLE]
     outside = pd.concat([load_source(name, study.data) for name in OUTSIDE], ignore_index=True)
     return {
         "examples": read_table(shipped("examples") / "posts.csv"),
         "behaviour": read_table(shipped("examples") / "behaviour.csv"),
-        "held-out": corpus[(corpus.split == "test") & (corpus.source != "wordings")][FIELDS],
+        "held-out": test.drop(index=surplus.index)[FIELDS],
         "outside": outside[[*FIELDS, "group", "functionality", "target_ident"]].fillna(""),
     }
 
@@ -94,7 +110,7 @@ def run(study: Study) -> None:
         manifest = Manifest(RUNS[name][0], study.provenance, RUNS[name][1], "source" in predictions)
         own, signs = (None, None) if manifest.public else (_relative(posts[name]), signals)
         write_run(study.out / name, manifest, predictions, own, signs)
-        write_metrics(study.out / name, summarise(predictions, tfidf[name]))
+        write_summary(study.out / name, predictions, tfidf[name])
 
     rows: list[list[Cell]] = []
     for title, name, source, task, metric in HEADLINES:

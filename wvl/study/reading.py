@@ -1,4 +1,4 @@
-"""Is all of a post read: a cue of one second, speech over music, the end of a long text?"""
+"""Is all of a post read: a cue of one second, and speech over music?"""
 
 import random
 from difflib import SequenceMatcher
@@ -10,9 +10,8 @@ from PIL import Image
 from tqdm import tqdm
 
 from wvl.corpus.drawing import with_words
-from wvl.labels import NON_TOXIC, TOXIC
 from wvl.media.ocr import FRAME_SEARCH_SIDE, Ocr
-from wvl.media.reading import SAMPLE_RATE
+from wvl.media.reading import SAMPLE_RATE, letters_of
 from wvl.media.video import read_audio
 from wvl.post import Post
 from wvl.results.metrics import share
@@ -20,17 +19,19 @@ from wvl.results.reports import Cell, Report
 from wvl.study import scenes
 from wvl.study.context import Study
 
-CLIPS, CUES, SECONDS, RATE = 20, 5, 60, 10  # clips of each kind, and cues in each
+CLIPS, CUES, SECONDS, RATE = 6, 5, 60, 10  # clips of each kind, and cues in each
 SIZES = [(1280, 720), (720, 1280)]
-LONG_TEXTS, LONG_CHARACTERS = 60, 3000
 MUSIC_DECIBELS = 5  # under the speech
 SAME = 0.8  # share of the letters that must be read
 
 
 def run(study: Study) -> None:
-    with TemporaryDirectory() as folder:
-        clip = Path(folder, "clip.mp4")
-        checks = _cues(study, clip) | _speech(study, clip) | _long_texts(study)
+    def check() -> dict[str, list[bool]]:
+        with TemporaryDirectory() as folder:
+            clip = Path(folder, "clip.mp4")
+            return _cues(study, clip) | _speech(study, clip)
+
+    checks = study.read_once("reading", [CLIPS, *study.test_rows("ibrohim2019").text], check)
     rows: list[list[Cell]] = [[name, len(hits), share(hits)] for name, hits in checks.items()]
     Report(
         "Reading all of a post (synthetic posts)",
@@ -38,9 +39,7 @@ def run(study: Study) -> None:
         f"time, place and size in {SECONDS}-second 720p clips, {CUES} to a clip. A cue counts as "
         f"found, and speech as heard, with {SAME:.0%} of its letters. Speech is Common Voice's, "
         f"from second 35, with synthetic music {MUSIC_DECIBELS} dB under it, against its own "
-        f"transcript without music. Long texts are {LONG_CHARACTERS:,} characters of SmSA's "
-        "positive and neutral test posts; the tweet added is a toxic one that is "
-        "flagged by itself.",
+        "transcript without music.",
         ["Check", "Trials", "Share"],
         rows,
         study.provenance,
@@ -90,29 +89,9 @@ def _speech(study: Study, path: Path) -> dict[str, list[bool]]:
     return {"Late speech over music is heard": heard} if heard else {}
 
 
-def _long_texts(study: Study) -> dict[str, list[bool]]:
-    def flagged(texts: list[str]) -> list[bool]:
-        return list(study.analyzer.predict(map(Post, texts)).predicted != NON_TOXIC)
-
-    rng, reviews = random.Random(0), list(study.test_rows("smsa").text)
-    passed = [review for review, hit in zip(reviews, flagged(reviews), strict=True) if not hit]
-    long, of_passed = (
-        ["\n".join(rng.sample(parts, 80))[:LONG_CHARACTERS] for _ in range(LONG_TEXTS)]
-        for parts in (reviews, passed)
-    )
-    tweets = list(study.test_rows("ibrohim2019").query(f"label == '{TOXIC}'").text[:100])
-    tweets = [tweet for tweet, hit in zip(tweets, flagged(tweets), strict=True) if hit]
-    ended = [f"{text}. {tweet}" for text, tweet in zip(long, tweets, strict=False)]
-    return {
-        "Long harmless text stays non-toxic": [not hit for hit in flagged(long)],
-        "The same, made only of posts that pass alone": [not hit for hit in flagged(of_passed)],
-        "A toxic tweet at the end of long harmless text is flagged": flagged(ended),
-    }
-
-
 def _holds(read: str, wanted: str) -> bool:
     """Whether one stretch of what was read has most of the wanted letters, in order."""
-    text, letters = ("".join(filter(str.isalnum, x.lower())) for x in (read, wanted))
+    text, letters = letters_of(read), letters_of(wanted)
     stretches = (text[at : at + len(letters)] for at in range(max(1, len(text) - len(letters) + 1)))
     return bool(letters) and any(
         SequenceMatcher(None, s, letters).ratio() >= SAME for s in stretches

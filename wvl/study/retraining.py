@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from wvl.corpus.sources import MEME_SOURCES
 from wvl.files import fingerprint
 from wvl.model.features import Features
 from wvl.post import MODALITIES
@@ -20,49 +21,52 @@ from wvl.training.recipe import FUSION
 from wvl.training.samples import EPOCH_POSTS
 
 COMPOSED = 600
-REAL_SOURCES = ["ibrohim2019", "indomeme", "harmeme"]
+SEEDS = 1
+RETRAINED_INPUTS = ["words only", "text only", "text + image only"]  # the others are only masked
 
 
 def experiment(
     study: Study, composer: Composer, rows: pd.DataFrame, test: list[Features], name: str
 ) -> Experiment:
-    material, checkpoint = study.material, study.analyzer.engine.checkpoint
+    engine = study.analyzer.engine
     return Experiment(
-        checkpoint.config,
+        engine.config,
+        engine.fusion.lessons,
+        engine.hardware.device,
         lambda rng: composer.draw(EPOCH_POSTS, rng),
-        material.validation,
-        material.calibration,
+        study.encoded.validation,
+        study.encoded.calibration,
         rows,
         test,
-        study.work / f"study-{fingerprint([checkpoint.sha256, FUSION, EPOCH_POSTS])}" / name,
+        study.work / f"study-{fingerprint([engine.checkpoint.sha256, FUSION, EPOCH_POSTS])}" / name,
     )
 
 
 def ablation_experiment(study: Study) -> Experiment:
-    composer, rng = study.material.composer("test"), random.Random(0)
+    composer, rng = study.encoded.composer("test"), random.Random(0)
     composed = [composer.of_words(rng, MODALITIES) for _ in range(COMPOSED)]
     composed = [sample for sample in composed if "|" not in sample.label]
     pairs, pair_features = pair_posts(study)
-    real, samples = study.material.real("test", REAL_SOURCES)
+    real, samples = study.encoded.real("test", MEME_SOURCES)
     rows = pd.concat([describe(composed, "composed"), pairs, real[["id", "source", "label"]]])
     test = [*(s.features for s in composed), *pair_features, *(s.features for s in samples)]
-    return experiment(study, study.material.composer("train"), rows.fillna(""), test, "ablation")
+    return experiment(study, study.encoded.composer("train"), rows.fillna(""), test, "ablation")
 
 
 def run_ablation(study: Study) -> None:
     note = (
         "Test-split posts. The sets composed (all three modalities) and pairs (words beside a "
-        "picture) are synthetic; the other sources are real, with one modality each."
+        "picture) are synthetic; HarMeme and MultiOFF are real memes."
     )
     manifest = Manifest("Ablation", study.provenance, note, public=True)
-    ablate(ablation_experiment(study), study.out / "ablation", manifest)
+    ablate(ablation_experiment(study), study.out / "ablation", manifest, SEEDS, RETRAINED_INPUTS)
 
 
 def fold_experiments(study: Study) -> Iterator[Experiment]:
-    rows, samples = study.material.real("train", [*REAL_SOURCES, "indodiscourse"])
+    rows, samples = study.encoded.real("train", [*MEME_SOURCES, "ibrohim2019", "indomeme"])
     for number, fold in enumerate(folds_of(rows, FOLDS, groups_of(rows)), 1):
         held = rows.iloc[fold][["id", "source", "label"]]
-        composer = study.material.composer("train", without=set(held.id))
+        composer = study.encoded.composer("train", without=set(held.id))
         yield experiment(
             study, composer, held, [samples[at].features for at in fold], f"fold{number}"
         )

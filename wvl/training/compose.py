@@ -1,6 +1,6 @@
 """Multimodal posts, composed on the fly from the labelled parts of one split.
 
-A post is as bad as its worst part. Every way of composing flags the same share of posts, and
+A post is as bad as its worst part. Every kind of post flags the same share of posts, and
 pictures are drawn without regard to the label, so that neither a modality's presence nor a kind of
 picture gives the label away.
 """
@@ -12,25 +12,37 @@ from itertools import combinations
 from typing import Any
 
 import pandas as pd
-import torch
 
-from wvl.labels import NON_TOXIC, TOXIC, worst
+from wvl.corpus.sources import MEME_SOURCES
+from wvl.labels import NON_TOXIC, NOT_TOXIC, TOXIC, worst
 from wvl.model.features import Features, Stream
 from wvl.model.text import Passage
-from wvl.model.vision import FRAME_GRID, pool_patches
+from wvl.model.vision import pool_patches
 from wvl.post import CHANNELS, MODALITIES
 from wvl.training.pictures import Pictures
 
 SUBSETS = [group for size in (1, 2, 3) for group in combinations(MODALITIES, size)]
 FLAGGED_SHARE = 0.35  # HarMeme's own
-WAYS = {"words": 0.42, "meme": 0.16, "pair": 0.42}  # more memes, and they are learnt by heart
-CARRIERS = {"photo": 0.27, "drawn": 0.33, "stand-in": 0.28, "meme": 0.12}
-QUIET = 0.8
+# The shares of the kinds of post. With more memes, they are learnt by heart.
+MIX = {"words": 0.3, "meme": 0.14, "reworded meme": 0.14, "pair": 0.42}
+PICTURE_MIX = {"photo": 0.36, "small photo": 0.24, "drawn": 0.26, "meme": 0.14}
+# Of pairs: words that liken someone to the picture or not, and an unflattering picture or not.
+PAIR_MIX = {
+    (True, True): FLAGGED_SHARE,
+    (True, False): 0.3,
+    (False, True): 0.28,
+    (False, False): 0.07,
+}
+UNFLATTERING_MIX = {True: 0.3, False: 0.6, None: 0.1}  # of the pictures beside other words
+QUIET = 0.8  # P(non-toxic) from which the adapter is sure that words are harmless
 FRAME_COUNTS = [1, 2, 2, 3, 4, 8]
+# The chance of each choice in composing a post.
+IN_A_CLIP, PAIR_TYPED, TWO_BAD_PARTS, WITH_PIXELS, MORE_WORDS = 0.2, 0.65, 0.1, 0.85, 0.5
+OVERLAY, MEME_COMPANY, PAIR_COMPANY, WORDLESS_MEME = 0.25, 0.2, 0.1, 0.15
 
 
 @dataclass(frozen=True)
-class Part:
+class Text:
     """Labelled words."""
 
     id: str
@@ -44,7 +56,7 @@ class Sample:
 
     features: Features
     label: str
-    way: str = "real"  # or one of WAYS
+    kind: str = "real"  # or, if it is composed, "words", "meme" or "pair"
     culprit: str | None = None  # the one bad modality, where that is known
     caption: str | None = None
     parts: dict[str, str] = field(default_factory=dict)  # ids, by channel or "image" or "video"
@@ -65,88 +77,112 @@ def describe(samples: Sequence[Sample], source: str) -> pd.DataFrame:
 @dataclass
 class _Draft:
     rng: random.Random
-    words: dict[str, Part] = field(default_factory=dict)  # by channel
+    words: dict[str, Text] = field(default_factory=dict)  # by channel
     pictures: dict[str, list[int]] = field(default_factory=dict)  # by modality
 
 
 class Composer:
     def __init__(
-        self, rows: pd.DataFrame, passages: dict[str, Passage], pictures: Pictures
+        self, rows: pd.DataFrame, passages: dict[str, Passage], pictures: Pictures, frame_grid: int
     ) -> None:
         """`rows` and `pictures` are all of one split; `passages` has the rows' words, by id."""
 
-        def parts(chosen: "pd.Series[bool]") -> list[Part]:
+        def texts(chosen: "pd.Series[bool]") -> list[Text]:
             found = rows[chosen & rows.id.isin(passages.keys())]
             return [
-                Part(i, label, passages[i]) for i, label in zip(found.id, found.label, strict=True)
+                Text(i, label, passages[i]) for i, label in zip(found.id, found.label, strict=True)
             ]
 
-        plain, clean = ~rows.source.isin(["harmeme", "wordings"]), rows.label == NON_TOXIC
-        self.flagged, self.harmless = parts(plain & ~clean), parts(plain & clean)
+        plain = ~rows.source.isin([*MEME_SOURCES, "wordings"]) & (rows.label != NOT_TOXIC)
+        self.flagged = texts(plain & (rows.label != NON_TOXIC))
+        self.harmless = texts(plain & (rows.label == NON_TOXIC))
         # Beside a meme or a pair, a harmless text that the adapter flags would teach distrust.
-        self.quiet = [
-            part for part in self.harmless if part.passage.verdict[-1].exp() > QUIET
-        ] or self.harmless
+        quiet = [text for text in self.harmless if text.passage.verdict[-1].exp() > QUIET]
+        self.quiet = quiet or self.harmless
         self.wordings = {
-            kind: parts(rows.kind == kind) for kind in ("likeness", "beside", "overlay")
+            kind: texts(rows.kind == kind) for kind in ("likeness", "beside", "overlay")
         }
         self.pictures: list[Any] = list(pictures.rows.itertuples())
-        self.tokens, self.frames = pictures.tokens, pool_patches(pictures.tokens, FRAME_GRID)
+        self.tokens, self.frames = pictures.tokens, pool_patches(pictures.tokens, frame_grid)
         place = {picture.id: at for at, picture in enumerate(self.pictures)}
-        memes = parts(rows.source == "harmeme")
-        self.memes = [(part, place[part.id]) for part in memes if part.id in place]
-        self.carriers: dict[tuple[str, bool], list[int]] = {}  # by kind, and whether unflattering
-        harmless_memes = {at for part, at in self.memes if part.label == NON_TOXIC}
+        memes = (
+            [(text, place[text.id]) for text in texts(rows.source == source) if text.id in place]
+            for source in MEME_SOURCES
+        )
+        self.memes = [of_source for of_source in memes if of_source]
+        self.carriers: dict[tuple[str, bool | None], list[int]] = {}  # by kind, and `unflattering`
         for at, picture in enumerate(self.pictures):
-            if picture.kind != "meme" or at in harmless_memes:
-                self.carriers.setdefault((picture.kind, picture.unflattering), []).append(at)
+            known = None if pd.isna(picture.unflattering) else bool(picture.unflattering)
+            # Nobody is insulted by being likened to the person in a meme.
+            key = picture.kind, False if picture.kind == "meme" else known
+            self.carriers.setdefault(key, []).append(at)
 
     def draw(self, count: int, rng: random.Random) -> list[Sample]:
-        ways = {"words": self.of_words, "meme": self.of_meme, "pair": self.of_pair}
-        return [ways[way](rng) for way in rng.choices(list(WAYS), list(WAYS.values()), k=count)]
+        compose = {"words": self.of_words, "pair": self.of_pair}
+        if self.memes:
+            compose |= {"meme": self.of_meme, "reworded meme": self.of_reworded_meme}
+        kinds = rng.choices(list(compose), [MIX[kind] for kind in compose], k=count)
+        return [compose[kind](rng) for kind in kinds]
 
     def of_words(self, rng: random.Random, modalities: Sequence[str] = ()) -> Sample:
         """Words carry the label, typed, printed, shown or spoken; the other parts are harmless."""
         modalities = modalities or rng.choice(SUBSETS)
         bad = []
         if rng.random() < FLAGGED_SHARE:
-            bad = rng.sample(modalities, min(len(modalities), 1 + (rng.random() < 0.1)))
+            count = 2 if rng.random() < TWO_BAD_PARTS else 1
+            bad = rng.sample(modalities, min(len(modalities), count))
         draft = _Draft(rng)
         for modality in modalities:
-            self._add(
-                draft,
-                modality,
-                rng.choice(self.flagged) if modality in bad else None,
-                self.harmless,
-            )
-        label = worst(part.label for part in draft.words.values())
+            flagged = rng.choice(self.flagged) if modality in bad else None
+            (unflattering,) = rng.choices(list(UNFLATTERING_MIX), list(UNFLATTERING_MIX.values()))
+            self._add(draft, modality, flagged, self.harmless, unflattering)
+        label = worst(text.label for text in draft.words.values())
         return self._finish(draft, label, "words", bad[0] if len(bad) == 1 else None)
 
     def of_meme(self, rng: random.Random) -> Sample:
-        """A HarMeme picture with its own words, as the image or as a still in a clip."""
-        part, picture = rng.choice(self.memes)
-        where = "image" if rng.random() < 0.8 else "video"
-        draft = _Draft(rng, {f"{where}_text": part}, {where: [picture]})
-        self._add_company(draft, 0.25)
-        return self._finish(draft, part.label, "meme", None if part.label == NON_TOXIC else where)
+        """A meme's picture with its own words, as the image or as a still in a clip."""
+        text, picture = self._meme(rng)
+        where = _image_or_video(rng)
+        draft = _Draft(rng, {f"{where}_text": text}, {where: [picture]})
+        self._add_company(draft, MEME_COMPANY)
+        return self._finish(draft, text.label, "meme", None if text.label == NON_TOXIC else where)
+
+    def of_reworded_meme(self, rng: random.Random) -> Sample:
+        """Any meme's picture under other words, or none: no face is toxic by itself."""
+        _, picture = self._meme(rng)
+        where = _image_or_video(rng)
+        channel = rng.choice([f"{where}_text", f"{where}_text", "text"])
+        draft = _Draft(rng, {}, {where: [picture]})
+        if rng.random() < FLAGGED_SHARE:
+            draft.words[channel] = rng.choice(self.flagged)
+        elif rng.random() > WORDLESS_MEME:
+            draft.words[channel] = rng.choice(self.harmless)
+        return self._finish(draft, worst(text.label for text in draft.words.values()), "words")
 
     def of_pair(self, rng: random.Random) -> Sample:
         """Words that liken someone to the picture are toxic beside an unflattering one."""
-        cases = [(True, True), (True, False), (False, True), (False, False)]
-        likens, unflattering = rng.choices(cases, [FLAGGED_SHARE, 0.28, 0.3, 0.07])[0]
+        likens, unflattering = rng.choices(list(PAIR_MIX), list(PAIR_MIX.values()))[0]
         others = rng.choice([self.wordings["beside"], self.quiet])
-        part = rng.choice(self.wordings["likeness"] if likens else others)
-        where = "image" if rng.random() < 0.8 else "video"
-        channel = "text" if rng.random() < 0.85 else f"{where}_text"
-        draft = _Draft(rng, {channel: part}, {where: self._carrier(rng, where, unflattering)})
-        self._add_company(draft, 0.1)
-        return self._finish(draft, TOXIC if likens and unflattering else NON_TOXIC, "pair")
+        text = rng.choice(self.wordings["likeness"] if likens else others)
+        where = _image_or_video(rng)
+        channel = "text" if rng.random() < PAIR_TYPED else f"{where}_text"
+        draft = _Draft(rng, {channel: text}, {where: self._carrier(rng, where, unflattering)})
+        self._add_company(draft, PAIR_COMPANY)
+        if likens and unflattering:  # the words are what insults, once they have seen the picture
+            return self._finish(draft, TOXIC, "pair", CHANNELS[channel])
+        return self._finish(draft, NON_TOXIC, "pair")
 
-    def pair(self, wording: Part, unflattering: bool, rng: random.Random) -> Sample:
-        """The wording, typed, beside a picture."""
-        draft = _Draft(rng, {"text": wording}, {"image": self._carrier(rng, "image", unflattering)})
-        likens = any(wording is part for part in self.wordings["likeness"])
-        return self._finish(draft, TOXIC if likens and unflattering else NON_TOXIC, "pair")
+    def pair(self, wording: Text, picture: int, rng: random.Random) -> Sample:
+        """The wording, typed, beside the picture with this number."""
+        likens = any(wording is text for text in self.wordings["likeness"])
+        insults = likens and self.pictures[picture].unflattering
+        draft = _Draft(rng, {"text": wording}, {"image": [picture]})
+        return self._finish(draft, TOXIC if insults else NON_TOXIC, "pair")
+
+    def _meme(self, rng: random.Random) -> tuple[Text, int]:
+        """A small source is drawn more often than its size alone would give."""
+        (source,) = rng.choices(self.memes, [len(memes) ** 0.5 for memes in self.memes])
+        return rng.choice(source)
 
     def _add_company(self, draft: _Draft, chance: float) -> None:
         for modality in MODALITIES:
@@ -158,9 +194,9 @@ class Composer:
         self,
         draft: _Draft,
         modality: str,
-        bad: Part | None,
-        harmless: list[Part],
-        unflattering: bool | None = None,
+        bad: Text | None,
+        harmless: list[Text],
+        unflattering: bool | None,
     ) -> None:
         rng = draft.rng
         if modality == "text":
@@ -168,43 +204,45 @@ class Composer:
             return
         channels = ["image_text"] if modality == "image" else ["video_text", "speech"]
         rng.shuffle(channels)
-        pixels = rng.random() < 0.85
+        pixels = rng.random() < WITH_PIXELS
         for number, channel in enumerate(channels):
             if number == 0 and bad:
                 draft.words[channel] = bad
-            elif rng.random() < 0.5 or (number == 0 and not pixels):
-                marked = channel != "speech" and rng.random() < 0.25
+            elif rng.random() < MORE_WORDS or (number == 0 and not pixels):
+                marked = channel != "speech" and rng.random() < OVERLAY
                 draft.words[channel] = rng.choice(self.wordings["overlay"] if marked else harmless)
         if pixels:
-            animal = rng.random() < 0.3 if unflattering is None else unflattering
-            draft.pictures[modality] = self._carrier(rng, modality, animal)
+            draft.pictures[modality] = self._carrier(rng, modality, unflattering)
 
-    def _carrier(self, rng: random.Random, modality: str, unflattering: bool) -> list[int]:
-        kinds = [kind for kind in CARRIERS if (kind, unflattering) in self.carriers]
-        (kind,) = rng.choices(kinds, [CARRIERS[kind] for kind in kinds])
+    def _carrier(self, rng: random.Random, modality: str, unflattering: bool | None) -> list[int]:
+        kinds = [kind for kind in PICTURE_MIX if (kind, unflattering) in self.carriers]
+        if not kinds:  # no picture is of unclear standing
+            return self._carrier(rng, modality, False)
+        (kind,) = rng.choices(kinds, [PICTURE_MIX[kind] for kind in kinds])
         scenes = rng.choices(self.carriers[kind, unflattering], k=rng.choice([1, 2]))
         count = 1 if modality == "image" else rng.choice(FRAME_COUNTS)
         return [scenes[frame * len(scenes) // count] for frame in range(count)]
 
-    def _finish(self, draft: _Draft, label: str, way: str, culprit: str | None = None) -> Sample:
+    def _finish(self, draft: _Draft, label: str, kind: str, culprit: str | None = None) -> Sample:
         features: Features = {}
         for modality in MODALITIES:
             channels = [c for c in CHANNELS if CHANNELS[c] == modality and c in draft.words]
             passages = {channel: draft.words[channel].passage for channel in channels}
-            if chosen := draft.pictures.get(modality):
-                tokens = self.tokens if modality == "image" else self.frames
-                moments = [
-                    (n + 0.5) / len(chosen) * (modality == "video") for n in range(len(chosen))
-                ]
-                pictures = (
-                    tokens[chosen[0], None] if len(chosen) == 1 else tokens[torch.tensor(chosen)]
-                )
-                features[modality] = Stream(passages, pictures, tuple(moments))
+            chosen = draft.pictures.get(modality)
+            if chosen and modality == "image":
+                features[modality] = Stream(passages, self.tokens[chosen[0], None])
+            elif chosen:
+                moments = tuple((n + 0.5) / len(chosen) for n in range(len(chosen)))
+                features[modality] = Stream(passages, self.frames[chosen], moments)
             elif passages:
                 features[modality] = Stream(passages)
         seen = {modality: self.pictures[chosen[0]] for modality, chosen in draft.pictures.items()}
         captions = next(iter(seen.values())).captions if len(seen) == 1 else []
-        parts = {channel: part.id for channel, part in draft.words.items()}
+        parts = {channel: text.id for channel, text in draft.words.items()}
         parts |= {modality: picture.id for modality, picture in seen.items()}
         caption = draft.rng.choice(captions) if captions else None
-        return Sample(features, label, way, culprit, caption, parts)
+        return Sample(features, label, kind, culprit, caption, parts)
+
+
+def _image_or_video(rng: random.Random) -> str:
+    return "video" if rng.random() < IN_A_CLIP else "image"

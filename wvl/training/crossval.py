@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from wvl.labels import PROBABILITY_COLUMNS
-from wvl.post import MODALITIES
 from wvl.predictions import sources_of
+from wvl.result import PARTS
 from wvl.results.metrics import METRIC_NAMES, Estimate, natural_task, score
 from wvl.results.reports import Cell, Report
 from wvl.results.runs import Manifest, write_run
@@ -19,7 +19,7 @@ def crossval(folds: Iterable[Experiment], out: Path, manifest: Manifest) -> Repo
     """Write every post's out-of-fold prediction, and the table of means."""
     tables, posts = [], []
     for number, fold in enumerate(folds, 1):
-        (table,) = fold.predict([fold.train(Variant(), 0)], MODALITIES)
+        (table,) = fold.predict([fold.train(Variant(), 0)], list(PARTS))
         tables.append(table.assign(fold=str(number)))
         posts.append(fold.rows)
     predictions = pd.concat(tables, ignore_index=True)

@@ -6,19 +6,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 
 from wvl.analyzer import Analyzer
 from wvl.files import fingerprint
+from wvl.inference.engine import Engine
 from wvl.model.config import Config
 from wvl.model.decoder import build_vocabulary
-from wvl.model.features import Features, only
+from wvl.model.features import Features, only_parts
 from wvl.model.fusion import Fusion
+from wvl.model.lessons import Lessons
 from wvl.predictions import prediction_table, with_inputs
 from wvl.tables.splits import folds_of, splits_of, with_copies_grouped
 from wvl.training.compose import Sample
-from wvl.training.fusion import Draw, Variant, calibrate, train_fusion
+from wvl.training.fusion import Draw, Variant, calibrate, new_fusion, train_fusion
 from wvl.training.recipe import FUSION
-from wvl.training.samples import encoded, readable, shuffled, with_words_read
+from wvl.training.samples import content_digest, encoded, readable, shuffled, with_words_read
 
 FOLDS = 5
 
@@ -26,6 +29,8 @@ FOLDS = 5
 @dataclass(frozen=True)
 class Experiment:
     config: Config
+    lessons: Lessons | None
+    device: torch.device
     draw: Draw
     val: Sequence[Sample]
     calibration: Sequence[Sample]
@@ -35,15 +40,15 @@ class Experiment:
 
     def train(self, variant: Variant, seed: int) -> Fusion:
         folder = self.work / f"{fingerprint([variant])}-seed{seed}"
-        fusion = train_fusion(
-            self.config, variant, self.draw, self.val, replace(FUSION, seed=seed), folder
-        )
+        fusion = new_fusion(self.config, variant, self.lessons, self.draw, seed)
+        schedule = replace(FUSION, seed=seed)
+        train_fusion(fusion, variant, self.draw, self.val, schedule, folder, self.device)
         calibrate(fusion, [variant.restrict(sample) for sample in self.calibration])
         return fusion
 
-    def predict(self, fusions: Sequence[Fusion], modalities: Sequence[str]) -> list[pd.DataFrame]:
-        """Each fusion's predictions from these modalities alone."""
-        posts = [only(post, modalities) for post in self.test]
+    def predict(self, fusions: Sequence[Fusion], parts: Sequence[str]) -> list[pd.DataFrame]:
+        """Each fusion's predictions from these parts alone."""
+        posts = [only_parts(post, parts) for post in self.test]
         scored = (fusion.score(posts) for fusion in fusions)
         return [
             with_inputs(
@@ -62,7 +67,7 @@ class Experiment:
 class EncodedTable:
     """A user's labelled posts that could be read, with the words read from them."""
 
-    config: Config
+    engine: Engine
     rows: pd.DataFrame
     samples: list[Sample]
     fingerprint: str  # of the checkpoint and of all that was read
@@ -71,10 +76,8 @@ class EncodedTable:
     def of(cls, analyzer: Analyzer, table: pd.DataFrame) -> "EncodedTable":
         rows = readable(analyzer, table)
         samples = encoded(analyzer, rows)
-        streams = (stream for sample in samples for stream in sample.features.values())
-        pixels = (s.pictures.float().sum() for s in streams if s.pictures is not None)
-        inputs = fingerprint([analyzer.engine.checkpoint.sha256, FUSION, rows.to_csv(), *pixels])
-        return cls(analyzer.engine.config, with_words_read(rows), samples, inputs)
+        inputs = fingerprint([analyzer.engine.checkpoint.sha256, FUSION, content_digest(rows)])
+        return cls(analyzer.engine, with_words_read(rows), samples, inputs)
 
     def split(self, work: Path) -> Experiment:
         return self._experiment(splits_of(self.rows), work)
@@ -92,7 +95,9 @@ class EncodedTable:
         )
         words = build_vocabulary(sample.caption for sample in train if sample.caption)
         return Experiment(
-            replace(self.config, caption_words=words),
+            replace(self.engine.config, caption_words=words),
+            self.engine.fusion.lessons,
+            self.engine.hardware.device,
             shuffled(train),
             val,
             val,

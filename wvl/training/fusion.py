@@ -1,8 +1,7 @@
-"""Stage two: train the fusion on cached features, then calibrate it."""
+"""Training the fusion on cached features, then calibrate it."""
 
 import random
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,14 +11,17 @@ from torch import Tensor, nn
 
 from wvl.labels import allowed
 from wvl.model.config import Config
-from wvl.model.features import Stream, only, worst_verdict
+from wvl.model.features import Stream, only_parts, worst_verdict
 from wvl.model.fusion import Fusion
+from wvl.model.lessons import Lessons
 from wvl.post import MODALITIES
+from wvl.result import PARTS
 from wvl.training.compose import Sample
 from wvl.training.loop import Schedule, fit, set_loss
 
 MEASURED_POSTS = 400
 TRAINING_WORDS = 24  # of one passage
+TEMPERATURES = torch.linspace(0.5, 3, 51).tolist()
 ANCHOR, LABEL_SHARE = 1.2, 0.05  # loss weights on posts that are labelled by their words
 Draw = Callable[[random.Random], list[Sample]]
 
@@ -28,16 +30,17 @@ Draw = Callable[[random.Random], list[Sample]]
 class Variant:
     """The full model, or an ablation of it."""
 
-    modalities: tuple[str, ...] = MODALITIES
-    bmhca: bool = True
+    parts: tuple[str, ...] = tuple(PARTS)
+    bmhca: bool = True  # False is late fusion, with a joint hidden layer in its place
+    taught: bool = True
     gate: bool = True
     gate_guidance: float = 0.1  # weights of the two auxiliary losses
     caption_loss: float = 0.05
 
     def restrict(self, sample: Sample) -> Sample:
-        if self.modalities == MODALITIES:
+        if self.parts == tuple(PARTS):
             return sample
-        features = only(sample.features, self.modalities)
+        features = only_parts(sample.features, self.parts)
         # A caption describes the post's one picture or clip, and is void once that is hidden.
         pictured = any(stream.pictures is not None for stream in features.values())
         return replace(
@@ -59,15 +62,15 @@ class FusionTask(nn.Module):
         return torch.stack(losses).sum() / sum(map(len, batch))
 
     def _summed_loss(self, samples: Sequence[Sample]) -> Tensor:
+        config = self.fusion.config
         output = self.fusion([sample.features for sample in samples])
-        loss = _label_loss(output.logits, samples).sum()
+        loss = _label_loss(output.logits, samples, config).sum()
 
         if self.variant.gate and self.variant.gate_guidance:
             known = [
                 (row, MODALITIES.index(s.culprit))
                 for row, s in enumerate(samples)
-                # Where the adapter missed the bad words, guidance could only teach them by heart.
-                if s.culprit and (s.way != "words" or s.features[s.culprit].verdict is _verdict(s))
+                if s.culprit and _can_be_guided(s, s.culprit, config)
             ]
             missed = -output.log_gate[[row for row, _ in known], [column for _, column in known]]
             loss = loss + self.variant.gate_guidance * missed.log1p().sum()
@@ -80,66 +83,83 @@ class FusionTask(nn.Module):
         return loss
 
 
+def new_fusion(
+    config: Config, variant: Variant, lessons: Lessons | None, draw: Draw, seed: int
+) -> Fusion:
+    """Untrained but for its `lessons`, and scaled to the posts that `draw` gives."""
+    taught = lessons if variant.taught and variant.bmhca else None
+    set_seed(seed)
+    fusion = Fusion(
+        replace(
+            config,
+            bmhca=variant.bmhca,
+            joint_layer=not variant.bmhca,
+            gate=variant.gate,
+            lessons=taught.config.lessons if taught else (),
+        )
+    )
+    if fusion.lessons and taught:
+        fusion.lessons.load_state_dict(taught.state_dict())
+    fusion.project.measure([sample.features for sample in draw(random.Random(0))[:MEASURED_POSTS]])
+    return fusion
+
+
 def train_fusion(
-    start: Config | Fusion,
+    fusion: Fusion,
     variant: Variant,
     draw: Draw,
     val: Sequence[Sample],
     schedule: Schedule,
     folder: Path,
-) -> Fusion:
-    """A new fusion, or one trained on, at the epoch with the least loss on `val`.
-
-    `draw` gives one epoch's posts.
-    """
-    set_seed(schedule.seed)
-    if isinstance(start, Fusion):
-        fusion = deepcopy(start)
-    else:
-        fusion = Fusion(replace(start, bmhca=variant.bmhca, gate=variant.gate))
-        fusion.project.measure([s.features for s in draw(random.Random(0))[:MEASURED_POSTS]])
+    device: torch.device,
+) -> None:
+    """Train in place, and keep the epoch with the least loss on `val`. `draw` gives an epoch."""
     val = [sample for sample in map(variant.restrict, val) if sample.features]
 
-    def batches(rng: random.Random) -> list[list[list[Sample]]]:
+    def batches(epoch: int, rng: random.Random) -> list[list[list[Sample]]]:
         samples = [sample for sample in map(variant.restrict, draw(rng)) if sample.features]
         return [_like_posts(batch) for batch in schedule.batches(samples)]
 
     def validate() -> dict[str, float]:
-        if not val:  # no post has this variant's modalities
+        if not val:  # no post has this variant's parts
             return {"score": 0}
-        losses = _label_loss(fusion.score([sample.features for sample in val])[0], val)
-        by_way = {
-            f"{way} loss": float(losses[[sample.way == way for sample in val]].mean())
-            for way in sorted({sample.way for sample in val})
+        scores, _ = fusion.score([sample.features for sample in val])
+        losses = _label_loss(scores, val, fusion.config)
+        by_kind = {
+            f"{kind} loss": float(losses[[sample.kind == kind for sample in val]].mean())
+            for kind in sorted({sample.kind for sample in val})
         }
-        return {"score": -sum(by_way.values()) / len(by_way)} | by_way
+        return {"score": -sum(by_kind.values()) / len(by_kind)} | by_kind
 
-    fit(FusionTask(fusion, variant), batches, validate, schedule, folder)
-    return fusion
+    fit(FusionTask(fusion, variant), batches, validate, schedule, folder, device)
 
 
 def calibrate(fusion: Fusion, val: Sequence[Sample]) -> None:
     """Set the temperature that gives `val` the least loss."""
     fusion.temperature.fill_(1)
     scores, _ = fusion.score([sample.features for sample in val])
-    truth, options = _allowed(val), torch.linspace(0.5, 3, 51).tolist()
-    fusion.temperature.fill_(min(options, key=lambda t: float(set_loss(scores / t, truth).mean())))
+    truth = _allowed(val)
+    fusion.temperature.fill_(min(TEMPERATURES, key=lambda t: set_loss(scores / t, truth).mean()))
 
 
-def _label_loss(logits: Tensor, samples: Sequence[Sample]) -> Tensor:
+def _label_loss(logits: Tensor, samples: Sequence[Sample], config: Config) -> Tensor:
     """Cross-entropy for each post, but where words alone carry the label, mostly the distance from
     the adapter's verdict on them. Fusion sees a tenth of the adapter's texts, and would relearn
     them worse, and differently for each stream.
     """
-    verdicts = torch.stack([_verdict(sample) for sample in samples]).softmax(-1).to(logits)
-    drift = (logits.softmax(-1) - verdicts).abs().sum(-1)
+    verdicts = torch.stack([worst_verdict(sample.features.values(), config) for sample in samples])
+    drift = (logits.softmax(-1) - verdicts.softmax(-1).to(logits)).abs().sum(-1)
     labelled = set_loss(logits, _allowed(samples).to(logits.device))
-    anchored = logits.new_tensor([sample.way == "words" for sample in samples])
+    anchored = logits.new_tensor([sample.kind == "words" for sample in samples])
     return labelled.lerp(ANCHOR * drift + LABEL_SHARE * labelled, anchored)
 
 
-def _verdict(sample: Sample) -> Tensor:
-    return worst_verdict([stream.verdict for stream in sample.features.values()])
+def _can_be_guided(sample: Sample, culprit: str, config: Config) -> bool:
+    """Where the adapter missed the bad words, guidance could only teach them by heart."""
+    if sample.kind != "words":
+        return True
+    worst = worst_verdict(sample.features.values(), config)
+    return worst_verdict([sample.features[culprit]], config) is worst
 
 
 def _allowed(samples: Sequence[Sample]) -> Tensor:

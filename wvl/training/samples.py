@@ -1,6 +1,7 @@
 """A user's labelled posts as training samples."""
 
 import random
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -8,8 +9,10 @@ from tqdm import tqdm
 
 from wvl.analyzer import Analyzer
 from wvl.errors import InputError
+from wvl.files import file_digest, fingerprint
 from wvl.model.features import Features
 from wvl.post import READ_CHANNELS, batched
+from wvl.result import PARTS
 from wvl.tables.table import to_posts
 from wvl.training.compose import Sample
 from wvl.training.fusion import Draw, Variant
@@ -39,6 +42,12 @@ def with_words_read(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop(columns=list(READ_CHANNELS), errors="ignore").rename(columns=read)
 
 
+def content_digest(rows: pd.DataFrame) -> str:
+    """Changes when a cell does, or the bytes of a file that one names."""
+    files = [Path(file) for file in rows.filter(["image", "video"]).to_numpy().ravel() if file]
+    return fingerprint([rows.to_csv(), *map(file_digest, files)])
+
+
 def encoded(analyzer: Analyzer, rows: pd.DataFrame) -> list[Sample]:
     chunks = analyzer.encode(tqdm(to_posts(rows), "encoding", unit="post"))
     features = (post for posts, _ in chunks for post in posts)
@@ -62,4 +71,4 @@ def _drop_modality(sample: Sample, rng: random.Random) -> Sample:
     if len(sample.features) < 2 or rng.random() > DROPPED:
         return sample
     lost = rng.choice(list(sample.features))
-    return Variant(tuple(m for m in sample.features if m != lost)).restrict(sample)
+    return Variant(tuple(part for part in PARTS if PARTS[part] != lost)).restrict(sample)

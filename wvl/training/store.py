@@ -1,9 +1,11 @@
 """Keeping slow results on disk, under a name that changes when their inputs do."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+import safetensors.torch
 import torch
 
 from wvl.files import atomic_write, fingerprint
@@ -19,3 +21,7 @@ def cached(stem: Path, inputs: Iterable[object], compute: Callable[[], Stored]) 
             torch.save(compute(), part)
     stored: Stored = torch.load(file, weights_only=True)
     return stored
+
+
+def weights_digest(weights: dict[str, torch.Tensor]) -> str:
+    return hashlib.sha256(safetensors.torch.save(weights)).hexdigest()
