@@ -74,7 +74,7 @@ def _label(page: Page, text: str) -> float:
 def _whole_post(page: Page, *files: object) -> Iterator[Row]:
     for name, file in zip(("image", "video"), files, strict=True):
         page.locator(f"#post-{name} input[type=file]").set_input_files(str(file))
-        page.locator(f"#post-{name} [src*='file=']").wait_for()
+        page.locator(f"#post-{name}.filled").wait_for()
     _label(page, "lihat ini")
     page.locator("#reading [data-caption=video]").wait_for()
     yield Row(

@@ -11,7 +11,8 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, shown
 from wvl import Analyzer, Post
 from wvl.paths import shipped
-from wvl.views.analysis import export
+from wvl.views.analysis import About, Analysis
+from wvl.views.export import export
 
 # The slowest of the clicks, each timed until the next frame has been drawn.
 SLOWEST = """async (selector) => {
@@ -31,17 +32,12 @@ def run(inputs: Inputs) -> Iterator[Row]:
     media, analyzer = shipped("examples") / "media", Analyzer.load()
     post = Post(" ".join(words), media / "meme.jpg", media / "brief-cue.mp4")
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
-        captions = {"image": "", "video": ""}
-        export(
-            Path(folder),
-            analyzer.analyze(post),
-            analyzer.explain(post),
-            captions,
-            analyzer.engine.config,
-        )
+        about = About("", "", "")
+        files = export(Analysis(about, analyzer.analyze(post), analyzer.explain(post), {}))
+        Path(folder, "analysis.html").write_text(files["analysis.html"], encoding="utf-8")
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(Path(folder, "analysis.html").as_uri())
         loaded = page.evaluate("performance.getEntriesByType('navigation')[0].domComplete")
         yield Row("Load the analysis of 2,000 words, an image and a clip", shown(loaded / 1000))
-        slowest = max(page.evaluate(SLOWEST, kind) for kind in (".asks .word", ".patch", ".head"))
+        slowest = max(page.evaluate(SLOWEST, kind) for kind in (".side .word", ".patch", ".head"))
         yield Row("Slowest change of word, patch or head in it", shown(slowest / 1000))

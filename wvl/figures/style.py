@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ COLOURS |= {
     "clean": COLOURS["non-toxic"],
     "not toxic": COLOURS["non-toxic"],
 }
+FRAME_MILLISECONDS = 700
 
 
 def data_url(content: bytes, kind: str) -> str:
@@ -32,3 +34,11 @@ def picture_url(pixels: NDArray[np.uint8]) -> str:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=82)
     return data_url(buffer.getvalue(), "image/jpeg")
+
+
+def animation_url(frames: Sequence[NDArray[np.uint8]]) -> str:
+    """The frames in turn, over and over."""
+    first, *rest = map(Image.fromarray, frames)
+    buffer = io.BytesIO()
+    first.save(buffer, "WEBP", save_all=True, append_images=rest, duration=FRAME_MILLISECONDS)
+    return data_url(buffer.getvalue(), "image/webp")

@@ -1,291 +1,193 @@
-"""The Analyse tab: a post goes in; the label comes first, then the effects, then the captions."""
+"""The Analyse tab and its routes. The page's side is `wvl/views/static/analyse.js`.
 
-from __future__ import annotations
+Each request names its post and its models, and is answered on its own connection. So a result can
+only land under its own post, and the work stops when the page lets go of the connection.
+"""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Literal
 
 import gradio as gr
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.responses import FileResponse, StreamingResponse
+from gradio.context import LocalContext
+from pydantic import BaseModel
 
-from wvl.errors import Cancelled, WvlError
-from wvl.paths import shipped
-from wvl.post import READ_CHANNELS, Post
-from wvl.progress import Progress
-from wvl.ui.panel import INSTANT, MODEL, RawVideo, image_input, panel, streamed, toast
-from wvl.ui.what_if import WhatIf
-from wvl.ui.worker import AnalyzerSource
+from wvl.errors import InputError
+from wvl.explore.listed import Listed
+from wvl.media.limits import MAX_MEGABYTES
+from wvl.model.config import checkpoint_digest
+from wvl.post import Post
+from wvl.ui.analyses import Analyses
+from wvl.ui.drafts import EXAMPLES, Draft, DraftFile, Drafts, UploadGone, example_post
+from wvl.ui.endpoint import add_endpoint
+from wvl.ui.scratch import Scratch
+from wvl.ui.served import may_read
+from wvl.ui.streaming import Reply, streamed
+from wvl.ui.what_if import edited
+from wvl.ui.worker import Worker
 from wvl.views import analysis as views
 from wvl.views.analysis import Example
-from wvl.views.html import CHANNEL_NAMES, message
+from wvl.views.export import export
+from wvl.views.html import render, static
 
-if TYPE_CHECKING:
-    from gradio.events import Dependency
-
-EXAMPLES = {
-    "friendly": "A friendly post",
-    "swearing": "Swearing at no one",
-    "meme": "An insult in a meme",
-    "likeness": "Words + picture",
-    "brief-cue": "A one-second cue",
-    "all-three": "Text, image and video",
-}
-QUIET_SECONDS = 0.25
-Updates = dict[Any, Any]
+FileKind = Literal["image", "video"]
+Channel = Literal["text", "image_text", "video_text", "speech"]
+SCRIPTS = ("attention.js", "analyse-server.js", "analyse-files.js", "analyse.js")
 
 
-@dataclass
-class Showing:
-    """The post whose label is on a visitor's page. Late answers about another post are dropped."""
+class Opening(BaseModel):
+    link: str
 
-    post: Post | None = None
-    turn: int = 0
 
-    def turn_to(self, post: Post | None) -> None:
-        """Whatever is still being worked out for the earlier post stops."""
-        self.post, self.turn = post, self.turn + 1
+class Previewing(BaseModel):
+    file: DraftFile
+    kind: FileKind
 
-    def watched(self, show: Progress) -> Progress:
-        """Passes on what changes, now and then, and cancels the work once the page has moved on."""
-        turn, shown = self.turn, monotonic()
 
-        def report(step: str, done: float) -> None:
-            nonlocal shown
-            if self.turn != turn:
-                raise Cancelled("Cancelled.")
-            if step and monotonic() - shown > QUIET_SECONDS:
-                shown = monotonic()
-                show(step, done)
+class Analysing(BaseModel):
+    draft: Draft
+    model: str = ""  # by default, the first
+    beside: str = ""  # a second model, whose answer is shown next to it
 
-        return report
+
+class Changing(Analysing):
+    words: dict[Channel, str]
+    dropped: list[str]
+    picture: DraftFile | None = None
 
 
 class AnalyseTab:
-    def __init__(self, worker: AnalyzerSource, example: Example | None) -> None:
-        self.worker = worker
-        self.showing = gr.State(Showing())
-        with gr.Row():
-            with gr.Column(scale=5, min_width=320):
-                self.text = gr.Textbox(
-                    label="Text",
-                    lines=3,
-                    max_lines=8,
-                    placeholder="Indonesian first; English works too",
-                    elem_id="post-text",
-                )
-                with gr.Row():
-                    self.image = image_input("Image", "post-image")
-                    self.video = RawVideo(
-                        label="Video",
-                        sources=["upload"],
-                        height=190,
-                        min_width=150,
-                        elem_id="post-video",
-                    )
-                with gr.Accordion(
-                    "Words to use instead of reading the files", open=False
-                ) as self.given:
-                    self.words = [
-                        gr.Textbox(label=CHANNEL_NAMES[channel]) for channel in READ_CHANNELS
-                    ]
-                with gr.Row():
-                    clear = gr.Button("Clear", min_width=100, elem_id="clear")
-                    cancel = gr.Button("Cancel", min_width=100, elem_id="cancel")
-                    start = gr.Button("Analyse", variant="primary", scale=2, elem_id="analyse")
-                with gr.Row(elem_id="examples"):
-                    examples = {
-                        key: gr.Button(name, size="sm", min_width=150)
-                        for key, name in EXAMPLES.items()
-                    }
-            with gr.Column(scale=6, min_width=320):
-                self.verdict = panel("verdict", example.verdict if example else _EMPTY)
-                self.reading = panel("reading")
-        self.effects = panel("effects", example.effects if example else "")
-        self.attention = panel("attention", example.attention if example else "")
-        with gr.Column(visible=False) as self.bench:
-            self.what_if = WhatIf(worker, self.showing)
-            export = gr.Button(
-                "Export this analysis: JSON, an offline page and SVG figures",
-                elem_id="export-analysis",
-            )
-            self.files = gr.File(
-                label="Export",
-                file_count="multiple",
-                visible=False,
-                interactive=False,
-                elem_id="export",
-            )
+    """Draws the tab in the Blocks being built. The app must serve `router`."""
 
-        self.inputs = [self.text, self.image, self.video, *self.words]
-        self.later = [self.reading, self.effects, self.attention]
-        self.outputs = [self.verdict, self.bench, self.files, *self.what_if.outputs, *self.later]
-        self.analyse_on(partial(gr.on, [start.click, self.text.submit], trigger_mode="always_last"))
-        for key, button in examples.items():
-            self.analyse_on(
-                button.click(
-                    partial(self._fill_example, key), None, [*self.inputs, self.given], **INSTANT
-                ).success
-            )
-        clear.click(
-            self._clear,
-            self.showing,
-            [*self.inputs, self.given, *self.outputs],
-            **INSTANT,
-        )
-        # Words given for one file must not stand in for the next.
-        gr.on([self.image.upload, self.image.clear], lambda: "", None, self.words[0], **INSTANT)
-        gr.on(
-            [self.video.upload, self.video.clear], lambda: ("", ""), None, self.words[1:], **INSTANT
-        )
-        cancel.click(lambda showing: showing.turn_to(None), self.showing, **INSTANT)
-        export.click(self._export, self.showing, self.files, **MODEL)
-
-    def analyse_on(self, event: Callable[..., Dependency]) -> None:
-        """Have an event analyse what the inputs hold."""
-        labelled = event(
-            self._label,
-            [self.showing, *self.inputs],
-            self.outputs,
-            show_progress_on=self.verdict,
-            **MODEL,
-        )
-        explained = labelled.success(
-            self._explain,
-            self.showing,
-            [self.effects, self.attention],
-            show_progress="hidden",
-            trigger_mode="always_last",
-            **MODEL,
-        )
-        explained.then(
-            self._caption,
-            self.showing,
-            self.reading,
-            trigger_mode="always_last",
-            show_progress="hidden",
-            **MODEL,
-        )
-
-    def fill(self, post: Post) -> Updates:
-        """Put a post in the inputs. Its files are copied, as Gradio serves only its own folder."""
-        files = [
-            file and self.image.move_resource_to_block_cache(file)
-            for file in (post.image, post.video)
-        ]
-        words = [getattr(post, channel) or "" for channel in READ_CHANNELS]
-        values = [post.text or "", *files, *words]
-        return dict(zip(self.inputs, values, strict=True)) | {
-            self.given: gr.Accordion(open=any(words))
-        }
-
-    def _fill_example(self, key: str) -> Updates:
-        from wvl.tables.table import Table, to_post
-
-        rows = Table(shipped("examples") / "posts.csv")
-        return self.fill(next(to_post(row) for row in rows if row["id"] == key))
-
-    def _clear(self, showing: Showing) -> Updates:
-        showing.turn_to(None)
-        return self.fill(Post()) | self._reset(_EMPTY)
-
-    def _reset(self, verdict: str) -> Updates:
-        hidden = {self.bench: gr.Column(visible=False), self.files: gr.File(None, visible=False)}
-        return dict.fromkeys(self.later, "") | hidden | {self.verdict: verdict}
-
-    def _label(
+    def __init__(
         self,
-        showing: Showing,
-        text: str,
-        image: str | None,
-        video: str | None,
-        printed: str,
-        shown: str,
-        spoken: str,
-        progress: gr.Progress = gr.Progress(),
-    ) -> Updates:
-        post = Post(
-            text,
-            image,
-            video,
-            *(words if (words or "").strip() else None for words in (printed, shown, spoken)),
+        worker: Worker,
+        scratch: Scratch,
+        checkpoint: Path,
+        find: Callable[[str, Request], Listed],
+    ) -> None:
+        self._worker = worker
+        self._scratch = scratch
+        self._find = find
+        self._analyses = Analyses(worker)
+        tab = render(
+            "analyse/tab",
+            example=Example.shipped(checkpoint_digest(checkpoint)),
+            examples=EXAMPLES,
+            models=worker.names,
+            max_megabytes=MAX_MEGABYTES,
         )
-        showing.turn_to(None)
-        report = showing.watched(lambda step, done: progress(done, step))
-        try:
-            analyzer = self.worker.analyzer(report)
-            result = analyzer.analyze(post, report)
-            report("", 1)
-        except WvlError as error:
-            return self._reset(message(str(error), error=not isinstance(error, Cancelled)))
-        showing.post = post
-        return (
-            self._reset(views.verdict(result))
-            | self.what_if.fill(result.read)
-            | {
-                self.reading: views.words_and_captions(result.read, None, analyzer.engine.config),
-                self.effects: message("Measuring the effects…"),
-                self.bench: gr.Column(visible=True),
-            }
+        # Our script sets the value as HTML, so Gradio's templating never evaluates it.
+        gr.HTML(
+            tab,
+            html_template='<div class="wvl analyse"></div>',
+            js_on_load="\n".join(map(static, SCRIPTS)),
+            apply_default_css=False,
         )
+        add_endpoint(worker, scratch)
+        self.router = APIRouter(prefix="/wvl/analyse")
+        self.router.post("/open")(self._open)
+        self.router.post("/preview")(self._preview)
+        self.router.post("/analyse")(self._analyse)
+        self.router.post("/compare")(self._compare)
+        self.router.post("/export")(self._export)
+        self.router.get("/example/{key}/{kind}")(_example_file)
 
-    def _explain(self, showing: Showing) -> Any:
-        if (post := showing.post) is None:
-            return gr.skip()
-        try:
-            analyzer = self.worker.analyzer()
-            result, why = analyzer.analyze(post), analyzer.explain(post)
-            panels = views.effects(result, why), views.attention(result, why)
-        except WvlError as error:
-            panels = message(str(error), error=True), ""
-        return panels if showing.post is post else gr.skip()
+    async def _open(self, asked: Opening, request: Request) -> StreamingResponse:
+        def work(reply: Reply, drafts: Drafts) -> None:
+            reply.begin("verdict", "Opening the post")
+            reply.send(draft=drafts.open(asked.link).model_dump())
 
-    def _caption(self, showing: Showing) -> Iterator[Any]:
-        post = showing.post
+        return self._answer(request, "verdict", work)
 
-        def job(show: Callable[[str], None]) -> str:
-            assert post
-            analyzer = self.worker.analyzer()
-            view = partial(
-                views.words_and_captions, analyzer.read(post), config=analyzer.engine.config
-            )
-            waiting = showing.watched(lambda step, _: show(view(None, status=step)))
+    async def _preview(self, asked: Previewing, request: Request) -> StreamingResponse:
+        """For a file that the browser cannot show."""
 
-            def written(captions: dict[str, str]) -> None:
-                waiting("", 0)
-                show(view(captions, status="…"))
+        def work(reply: Reply, drafts: Drafts) -> None:
+            path = drafts.path(asked.file, asked.kind)
+            post = Post(image=path, image_text="")
+            if asked.kind == "video":
+                post = Post(video=path, video_text="", speech="")
+            with self._in_hand(post):
+                reading = self._worker.analyzer(reply.progress).read(post, reply.progress)
+            reply.send(preview=views.preview_url(reading.pictures(asked.kind)))
 
+        return self._answer(request, "preview", work)
+
+    async def _analyse(self, asked: Analysing, request: Request) -> StreamingResponse:
+        def work(reply: Reply, drafts: Drafts) -> None:
+            post = drafts.post(asked.draft)
+            with self._in_hand(post):
+                self._analyses.show(post, self._names(asked), drafts.listed(asked.draft), reply)
+
+        return self._answer(request, "verdict", work)
+
+    async def _compare(self, asked: Changing, request: Request) -> StreamingResponse:
+        def work(reply: Reply, drafts: Drafts) -> None:
+            post = drafts.post(asked.draft)
+            picture = drafts.path(asked.picture, "image")
+            words = {str(channel): text for channel, text in asked.words.items()}
+            answers = {}
+            with self._in_hand(post):
+                for name in self._names(asked):
+                    model = self._worker.model(name, reply.progress)
+                    before = model.analyze(post)
+                    changed = edited(post, before.read, words, asked.dropped, picture)
+                    answers[name] = before, model.analyze(changed)
+            reply.show(comparison=views.comparison(answers))
+
+        return self._answer(request, "comparison", work)
+
+    async def _export(self, asked: Analysing, request: Request) -> StreamingResponse:
+        def work(reply: Reply, drafts: Drafts) -> None:
+            post = drafts.post(asked.draft)
+            with self._in_hand(post):
+                analyses = [self._analyses.get(post, name, reply) for name in self._names(asked)]
+            reply.send(files=export(*analyses))
+
+        return self._answer(request, "export", work)
+
+    def _answer(
+        self, request: Request, panel: str, work: Callable[[Reply, Drafts], None]
+    ) -> StreamingResponse:
+        drafts = Drafts(lambda link: self._find(link, request), partial(self._is_own, request))
+
+        def work_as_visitor(reply: Reply) -> None:
+            # ZeroGPU reads these two to find whose quota a call is charged to.
+            LocalContext.request.set(gr.Request(request))
+            LocalContext.blocks.set(request.app.get_blocks())
             try:
-                return view(self.worker.analyzer(waiting).caption(post, written))
-            except WvlError as error:
-                return view({}, problem=str(error))
+                work(reply, drafts)
+            except UploadGone:
+                reply.send(uploadGone=True)
+                raise
 
-        with suppress(WvlError):  # which the effects show
-            for html in streamed(job) if post and (post.image or post.video) else ():
-                yield html if showing.post is post else gr.skip()
-        yield gr.skip()
+        return streamed(work_as_visitor, panel)
 
-    def _export(self, showing: Showing) -> gr.File:
-        if (post := showing.post) is None:
-            return gr.File(visible=False)
-        try:
-            a = self.worker.analyzer()
-            parts = a.analyze(post), a.explain(post), a.caption(post), a.engine.config
-        except WvlError as error:
-            raise toast(error) from error
-        with TemporaryDirectory() as folder:
-            files = [
-                self.files.move_resource_to_block_cache(f)
-                for f in views.export(Path(folder), *parts)
-            ]
-        return gr.File([file for file in files if file], visible=True)
+    def _is_own(self, request: Request, upload: Path) -> bool:
+        upload = upload.resolve()
+        is_served = upload.is_relative_to(self._scratch.served) and upload.is_file()
+        return is_served and may_read(upload, request)
+
+    def _names(self, asked: Analysing) -> list[str]:
+        first = asked.model or self._worker.names[0]
+        return [first] if asked.beside in ("", first) else [first, asked.beside]
+
+    @contextmanager
+    def _in_hand(self, post: Post) -> Iterator[None]:
+        with self._worker.admitted(post), self._scratch.in_use(post.image, post.video):
+            yield
 
 
-_EMPTY = message(
-    "Give a text, an image or a video, or choose one of the examples. "
-    "The label, the gate weights and the reasons will appear here."
-)
+def _example_file(key: str, kind: FileKind) -> FileResponse:
+    try:
+        path = getattr(example_post(key), kind)
+    except InputError:
+        path = None
+    if not path:
+        raise HTTPException(404)
+    return FileResponse(path)

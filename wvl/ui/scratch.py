@@ -5,7 +5,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 from threading import Lock, Thread
@@ -38,19 +38,26 @@ class Scratch:
         shutil.rmtree(self.root, ignore_errors=True)
 
     @contextmanager
-    def needed_once(self, *files: str | None) -> Iterator[None]:
-        """Uploads that are safe from the sweep meanwhile, and go soon after."""
+    def in_use(
+        self, *files: str | Path | None, then_kept: float = SERVED_SECONDS
+    ) -> Iterator[None]:
+        """Uploads that are safe from the sweep meanwhile, and for `then_kept` seconds after."""
         paths = [Path(file) for file in files if file and Path(file).is_relative_to(self.served)]
         with self._lock:
             self._busy.update(path.parent for path in paths)
         try:
             yield
         finally:
-            with self._lock:
-                self._busy -= Counter(path.parent for path in paths)
+            written = time() - SERVED_SECONDS + then_kept  # the sweep goes by this
             for path in paths:
                 with suppress(OSError):
-                    os.utime(path, (time() - SERVED_SECONDS + ANSWERED_SECONDS,) * 2)
+                    os.utime(path, (written, written))
+            with self._lock:
+                self._busy -= Counter(path.parent for path in paths)
+
+    def needed_once(self, *files: str | None) -> AbstractContextManager[None]:
+        """Uploads that go soon after their answer."""
+        return self.in_use(*files, then_kept=ANSWERED_SECONDS)
 
     def sweep(self) -> None:
         os.utime(self.root)

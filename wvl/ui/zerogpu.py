@@ -1,82 +1,116 @@
-"""The worker on a ZeroGPU Space, where the device is lent call by call to a forked process.
+"""The worker on a ZeroGPU Space, where a GPU is lent call by call to a forked process.
 
-`spaces` must be imported before torch, the models put on the device at start-up, and the GPU
-function decorated at import. What goes in and out of it is pickled.
+A visitor gets only a few calls a day. So the CPU does the labels, texts and uploads, and one call
+does what is slow there: the effects and captions of a post with pixels. When that call fails, the
+CPU does those too.
+
+`spaces` must be imported before torch, the models put on the GPU at start-up, and the GPU function
+decorated at import. What goes in and out of it is pickled.
 """
 
 from __future__ import annotations
 
+import logging
+import multiprocessing
+import os
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from threading import Thread
+from typing import TYPE_CHECKING
 
 import gradio as gr
 import spaces
 
-from wvl.errors import ModelError, WvlError
+from wvl.errors import ModelError
+from wvl.media.reading import Reading
+from wvl.post import Post
 from wvl.progress import Progress, silent
+from wvl.result import Explanation
+from wvl.ui.models import Captions, Model, NetworkModel
+from wvl.ui.worker import Worker
 
 if TYPE_CHECKING:
-    from wvl.analyzer import Analyzer
     from wvl.inference.engine import Engine
 
 SECONDS = 15  # asked for each call, and checked against the visitor's quota
-_models: list[Engine] = []  # what the forked process inherits
+_engines: list[Engine] = []  # what the forked process inherits
+_log = logging.getLogger(__name__)
 
 
-@spaces.GPU(duration=SECONDS)  # type: ignore[untyped-decorator]
-def _on_gpu(method: Callable[..., Any], *arguments: Any) -> Any:
-    """Our errors are returned, since of one that is raised only the class's name gets back."""
-    import torch
-
-    try:
-        return method(_models[0], *arguments)
-    except (WvlError, torch.OutOfMemoryError) as error:
-        return error
-
-
-def _run(method: Callable[..., Any], *arguments: Any, **callbacks: Any) -> Any:
-    """Callbacks cannot be pickled, so captions come whole."""
-    try:
-        answer = _on_gpu(method, *arguments)
-    except gr.Error as error:
-        spent = "quota" in error.title.lower()
-        raise ModelError(
-            (
-                "Your GPU time on Hugging Face is used up for today. Sign in there for more. "
-                if spent
-                else "No GPU could be had just now. Try again in a minute. "
-            )
-            + "The other tabs need no GPU, and still work."
-        ) from error
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
-
-
-class ZeroGpuWorker:
+class ZeroGpuWorker(Worker):
     def __init__(self, checkpoint: str | None, device: str | None) -> None:
         import torch
 
-        from wvl.analyzer import Analyzer
+        from wvl.inference.engine import Engine
         from wvl.model.checkpoint import Checkpoint
         from wvl.model.hardware import Hardware
 
-        hardware = (
-            Hardware.best(device) if device else Hardware(torch.device("cuda"), torch.bfloat16)
-        )
-        self._loaded: Analyzer | ModelError
+        super().__init__(checkpoint, "cpu")
+        gpu = Hardware.best(device) if device else Hardware(torch.device("cuda"), torch.bfloat16)
         try:
-            self._loaded = replace(Analyzer.on(hardware, Checkpoint.load(checkpoint)), runner=_run)
-            self._loaded.engine.load_all()
-            _models[:] = [self._loaded.engine]
-        except ModelError as error:  # the other tabs still work
-            self._loaded = error
+            engine = Engine(Checkpoint.load(checkpoint), gpu)
+            engine.load_all()
+            _engines.append(engine)
+        except ModelError:  # the page reports it when the CPU meets it too
+            _log.exception("The models could not be loaded for the GPU")
 
-    def start(self) -> None:
-        """All is loaded already."""
+    def model(self, name: str, progress: Progress = silent) -> Model:
+        if name == self.names[0] and _engines:
+            return _PartlyOnGpu(name, self.analyzer(progress), progress)
+        return super().model(name, progress)
 
-    def analyzer(self, progress: Progress = silent) -> Analyzer:
-        if isinstance(self._loaded, ModelError):
-            raise ModelError(str(self._loaded))
-        return self._loaded
+
+class _PartlyOnGpu(NetworkModel):
+    _captions: Captions | None = None  # which come with the effects
+
+    def explain(self, post: Post, label: str) -> Explanation:
+        reading = self._analyzer.read(post, self._progress)
+        if reading.picture is None and not reading.frames:
+            return super().explain(post, label)
+        try:
+            answer: tuple[Explanation, Captions] = _explain_and_caption(reading, label)
+        except (gr.Error, RuntimeError) as error:
+            _log.warning("The GPU call failed: %s", error)
+            note = f"{_reason(error)}, so the CPU does all of this analysis, which takes longer."
+            self.about = replace(self.about, note=note)
+            self._progress(note, 0)
+            return super().explain(post, label)
+        why, self._captions = answer
+        self.about = replace(self.about, note="The effects and captions were computed on ZeroGPU.")
+        return why
+
+    def caption(self, post: Post, show: Callable[[Captions], None]) -> Captions:
+        if self._captions is None:
+            return super().caption(post, show)
+        return self._captions
+
+
+@spaces.GPU(duration=SECONDS)  # type: ignore[untyped-decorator]
+def _explain_and_caption(reading: Reading, label: str) -> tuple[Explanation, Captions]:
+    _end_with_the_app()
+    (engine,) = _engines
+    return engine.explain(reading, label), engine.caption(reading)
+
+
+@cache
+def _end_with_the_app() -> None:
+    """`spaces` keeps its forked process for the next call, even once the app has been stopped."""
+    app = multiprocessing.parent_process()
+
+    def wait_and_exit() -> None:
+        assert app
+        app.join()
+        os._exit(0)
+
+    if app:
+        Thread(target=wait_and_exit, daemon=True).start()
+
+
+def _reason(error: Exception) -> str:
+    title = error.title.lower() if isinstance(error, gr.Error) else ""
+    if "quota" in title:
+        return "Your ZeroGPU quota is used up for today"
+    if "queue" in title or "pending" in title:
+        return "No GPU was free"
+    return "The GPU could not be used"
