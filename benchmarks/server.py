@@ -20,7 +20,7 @@ def free_port() -> int:
 @contextmanager
 def started(home: Path, *arguments: str | Path, **environment: str) -> Iterator[tuple[str, int]]:
     """Its address, once it listens, and its process id. All that it writes goes under `home`."""
-    port = free_port()
+    port = int(environment.get("GRADIO_SERVER_PORT") or free_port())
     settings = {
         "GRADIO_SERVER_PORT": str(port),
         "GRADIO_TEMP_DIR": str(home / "temporary"),

@@ -7,7 +7,7 @@ import re
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
-from urllib.parse import unquote, urlparse
+from urllib.parse import parse_qsl, unquote, urlparse
 
 from playwright.sync_api import expect
 
@@ -21,22 +21,42 @@ def serving(home, *arguments, **environment):
         yield address
 
 
+def settled(page):
+    """Waits until the explorer shows its address, and returns that."""
+    page.wait_for_function(
+        """() => {
+            const explorer = document.querySelector("#explorer");
+            return explorer?.ariaBusy === "false" && explorer.dataset.address === location.search;
+        }"""
+    )
+    return dict(parse_qsl(urlparse(page.url).query))
+
+
+def open_tab(page, name):
+    page.get_by_role("tab", name=name, exact=True).click()
+    return settled(page)
+
+
 def start_scoring(page, path, propose=False):
-    page.get_by_role("tab", name="Your data").click()
+    open_tab(page, "Your data")
     page.locator("#data-file input[type=file]").set_input_files(path)
-    expect(page.locator("#data-file a[download]")).to_be_visible()
     page.get_by_label("Propose labels").set_checked(propose)
     page.locator("#data-score").click()
 
 
 def score(page, path, propose=False):
+    """Returns the new run's entry in the list."""
+    open_tab(page, "Your data")
+    runs = page.locator("#data-runs .runs > li")
+    before = runs.count()
     start_scoring(page, path, propose)
-    expect(page.locator("#data-status")).to_contain_text("Scored")
+    expect(runs).to_have_count(before + 1)
+    return page.locator(f"#data-runs li[data-id='{runs.first.get_attribute('data-id')}']")
 
 
-def downloaded(page, selector):
-    with page.expect_download() as download:
-        page.locator(f"{selector} a[download]").click()
+def downloaded(link):
+    with link.page.expect_download() as download:
+        link.click()
     return read_csv(download.value.path())
 
 

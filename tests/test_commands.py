@@ -14,10 +14,10 @@ from made import INSULT, card, write_clip
 
 from wvl import Analyzer
 from wvl.explore.library import Library
-from wvl.explore.query import Query
+from wvl.explore.workspace import Workspace
 from wvl.files import locked
 from wvl.post import BATCH
-from wvl.views.explorer import Explorer
+from wvl.views.explorer import draw
 
 
 def test_analyze_prints_json_or_a_plain_error(wvl):
@@ -164,7 +164,7 @@ def test_a_table_with_one_class_or_with_none(wvl, tmp_path):
     assert "No labels" in wvl(
         "evaluate", tmp_path / "none.csv", "--out", tmp_path / "b", "--unlabelled"
     )
-    page = Explorer(Library([tmp_path / "b"]), str).page(Query("failures", predicted="toxic"))
+    page = draw(Workspace(Library([tmp_path / "b"])), "?view=failures&predicted=toxic").html
     assert 'data-found="1"' in page
     assert "goblok" in page
 
@@ -213,9 +213,9 @@ def test_another_models_predictions_open(tmp_path):
         "id,text,label,predicted,p_toxic,p_neutral,p_non_toxic\n"
         "a,halo kawan,Non toxic,toxic,0.9,0,0.1\nb,hai,toxic,TOXIC,0.8,0.1,0.1\n"
     )
-    explorer = Explorer(Library([tmp_path]), str)
-    assert 'data-count="1"' in explorer.page(Query("matrix"))
-    assert "halo kawan" in explorer.page(Query("failures"))
+    workspace = Workspace(Library([tmp_path]))
+    assert 'data-count="1"' in draw(workspace, "?view=matrix").html
+    assert "halo kawan" in draw(workspace, "?view=failures").html
 
 
 def test_the_tutorials_commands_run(wvl, tmp_path, monkeypatch):
@@ -234,7 +234,7 @@ def test_the_tutorials_commands_run(wvl, tmp_path, monkeypatch):
         assert not wvl(*command[1:]).startswith("Error"), command
     assert len(commands) > 3
     assert opened[-1].run("").manifest.title == "komentar.csv, trained"
-    assert 'class="matrix"' in Explorer(opened[-1], str).page(Query("matrix"))
+    assert 'class="matrix"' in draw(Workspace(opened[-1]), "?view=matrix").html
 
 
 def test_a_clip_that_was_read_only_in_part_is_named(wvl, tmp_path):
@@ -243,4 +243,4 @@ def test_a_clip_that_was_read_only_in_part_is_named(wvl, tmp_path):
     assert "a.mp4: The video decodes only to" in wvl(
         "evaluate", tmp_path, "--out", tmp_path / "out"
     )
-    assert "decodes only to" in Explorer(Library([tmp_path / "out"]), str).page(Query("failures"))
+    assert "decodes only to" in draw(Workspace(Library([tmp_path / "out"])), "?view=failures").html

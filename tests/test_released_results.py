@@ -5,9 +5,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from wvl.explore.library import Library
+from wvl.explore.library import Library, Run, pin_to_content
 from wvl.explore.notes import read_notes
 from wvl.explore.review.decisions import Reviews
+from wvl.explore.workspace import Workspace
+from wvl.views.explorer import draw
+
+
+def by_link_id(run, by_row):
+    return {run.table.link_id[row]: stored for row, stored in by_row.items()}
 
 
 @pytest.mark.parametrize("name", ["evaluated", "two-classes", "labelled", "crossval"])
@@ -32,13 +38,51 @@ def test_an_upload_keeps_its_pictures_notes_and_reviews(released):
     (folder,) = (released / "home" / "uploads").glob("*/*")
     run = Library([folder]).run("")
     assert [Path(file).is_file() for file in run.table.image[:2]] == [True, True]
-    notes = read_notes(run.notes)
+    notes = by_link_id(run, read_notes(run.notes, run.table))
     assert (notes["a"].tags, notes["a"].text) == (("slang", "sarcasm"), "perlu dicek lagi")
     assert notes["c #2"].tags == ("label error",)
-    decided = Reviews.read(run.reviews).decided
+    reviews = Reviews.read(run.reviews)
+    decided = by_link_id(run, reviews.decided(run.table))
     labels = {post: step.label for post, step in decided.items()}
     assert labels == {"a": "neutral", "b": "non-toxic", "c #2": "toxic"}
-    assert decided["b"].image_caption == "A white card with a greeting."
+    captions = by_link_id(run, reviews.captions(run.table, "image_caption"))
+    assert captions["b"] == "A white card with a greeting."
+
+
+def test_notes_and_decisions_stay_on_their_posts_when_a_run_is_written_over(released):
+    folder = released / "results" / "labelled"
+    run = Run.at(folder, "")
+
+    def stored(table):
+        notes, decided = read_notes(run.notes, table), Reviews.read(run.reviews).decided(table)
+        return {r: n.tags for r, n in notes.items()}, {r: s.label for r, s in decided.items()}
+
+    before = stored(run.table)
+    pin_to_content(folder)
+    assert stored(run.table) == before
+    assert all(before)
+    assert stored(run.table.assign(fingerprint="other")) == ({}, {})
+
+
+@pytest.mark.parametrize(
+    ("link", "found"),
+    [
+        ("?view=failures&run=examples&show=all&page=2", "Page 2 of"),
+        ("?view=failures&run=examples&show=all&figure=meme&figure=friendly", "2 ticked"),
+        ("?view=failures&run=examples&kind=likely+label+error", '"confident error" selected'),
+        ("?view=matrix&run=examples&task=flagged+or+clean&threshold=0.3&rates=1", "at least 0.3"),
+        ("?view=failures&run=my-two-classes&show=all&true=non-toxic", "Page 1 of"),
+        ("?view=review&run=examples&post=swearing", "Post 1: swearing"),
+        (
+            "?view=failures&show=breaks&run=ablation/variants/text-only"
+            "&against=ablation/variants/full-model",
+            '"breaks" selected',
+        ),
+    ],
+)
+def test_a_released_link_opens(released, link, found):
+    library = Library([released / "results" / "two-classes"])
+    assert found in draw(Workspace(library), link).html
 
 
 def test_a_review_exports_the_labels_that_it_did(released, wvl):
@@ -51,5 +95,7 @@ def test_a_review_exports_the_labels_that_it_did(released, wvl):
 
 def test_notes_and_reviews_on_a_shipped_run_are_kept(released):
     run = Library().run("examples")
-    assert read_notes(run.notes)["likeness"].text == "the pig decides"
-    assert Reviews.read(run.reviews).decided["swearing"].label == "non-toxic"
+    notes = by_link_id(run, read_notes(run.notes, run.table))
+    decided = by_link_id(run, Reviews.read(run.reviews).decided(run.table))
+    assert notes["likeness"].text == "the pig decides"
+    assert decided["swearing"].label == "non-toxic"

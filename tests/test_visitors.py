@@ -4,18 +4,22 @@ import os
 import stat
 import time
 import zipfile
+from http.client import HTTPConnection
+from urllib.parse import urlparse
 
 import httpx
 import pandas as pd
 import pytest
+from fastapi import Request
 from gradio_client import Client
 from made import INSULT, card
 from playwright.sync_api import expect
-from servers import downloaded, score, serving, start_scoring
+from servers import downloaded, open_tab, score, serving, start_scoring
 
 from wvl import InputError
 from wvl.tables.archive import unpack
 from wvl.ui import scratch
+from wvl.ui.visitors import visitor_of
 
 MARKUP = "<img src=x onerror=alert(1)>${1+1}{{7*7}}"
 NO_NETWORK = {"HF_ENDPOINT": "http://127.0.0.1:9"}
@@ -55,77 +59,117 @@ def test_an_upload_becomes_a_run_that_reaches_only_its_own_files(visitor, space,
     }
     page = visitor(space)
     page.on("dialog", lambda dialog: pytest.fail("markup ran"))
-    score(page, zipped(tmp_path / "my posts.zip", content))
-    expect(page.locator("#data-status")).to_contain_text("Scored 5 posts. Failed: 3.")
-    predictions = downloaded(page, "#predictions")
+    run = score(page, zipped(tmp_path / "my posts.zip", content))
+    expect(run).to_contain_text("Scored 2 of 5 posts")
+    expect(run.locator(".failed li")).to_have_count(3)
+    predictions = downloaded(run.get_by_role("link", name="Predictions"))
     assert list(predictions.image_text) == ["dasar goblok", "", "", "", ""]
     assert list(predictions[f"={MARKUP}"]) == list("=abcd")
 
-    page.locator("#data-runs").get_by_role("link", name="Confusion matrix").click()
-    page.locator("#matrix td.wrong a[data-count='1']").click()
-    expect(page.locator("#failures .detail .words")).to_have_text(MARKUP)
-    expect(page.locator("#failures select[name=slice]")).to_contain_text(MARKUP)
+    run.get_by_role("link", name="Confusion matrix").click()
+    page.locator("td.wrong a[data-count='1']").click()
+    expect(page.locator(".detail .words")).to_have_text(MARKUP)
+    expect(page.locator("select[name=slice]")).to_contain_text(MARKUP)
 
 
-def test_one_visitor_never_sees_anothers_runs_notes_or_reviews(visitor, space, home, tmp_path):
-    (tmp_path / "rahasia.csv").write_text(f'text\n"{INSULT}"\nselamat pagi\n')
+def test_one_visitor_never_gets_anothers_runs_files_notes_or_reviews(
+    visitor, space, home, tmp_path
+):
+    card("rahasia").save(tmp_path / "a.png")
+    content = {
+        "posts.csv": f'text,image\n"{INSULT}",a.png\n',
+        "a.png": (tmp_path / "a.png").read_bytes(),
+    }
     one, other = visitor(space), visitor(space)
-    score(one, tmp_path / "rahasia.csv")
-    link = one.locator("#data-runs").get_by_role("link", name="Posts").get_attribute("href")
-    one.goto(f"/{link}&search=goblok")
-    expect(one.locator("#failures [data-found]")).to_have_attribute("data-found", "1")
+    run = score(one, zipped(tmp_path / "rahasia.zip", content))
+    link = run.get_by_role("link", name="Posts").get_attribute("href")
+    predictions = run.get_by_role("link", name="Predictions").get_attribute("href")
+    one.goto(f"/{link}")
+    picture = one.locator(".detail .post img").get_attribute("src")
+    one.get_by_role("link", name="Open in Analyse").click()
+    expect(one.locator("#reading")).to_contain_text("rahasia")
+    (copy,) = home.glob("temporary/*/served/*/a.png")
+    files = [predictions, picture, f"gradio_api/file={copy}"]
+    assert [one.request.get(file).ok for file in files] == [True] * 3
+    assert [other.request.get(file).ok for file in files] == [False] * 3
+    assert [httpx.get(space + file).is_success for file in files] == [False] * 3
+
     one.goto("/?view=coding&run=examples")
-    one.locator("#coding [name=tags]").first.fill("sarcasm")
+    one.locator("[name=tags]").first.fill("sarcasm")
     expect(one.locator("#tags tbody tr")).to_have_count(1)
     one.get_by_role("button", name="Send to Review").first.click()
-    expect(one.locator("#review [data-done]")).to_have_text("0 of 1 reviewed")
-
+    expect(one.locator("[data-done]")).to_have_text("0 of 1 reviewed")
     other.goto(f"/{link}")
-    expect(other.locator("#failures")).to_contain_text("There is no run named")
+    expect(other.locator("#explorer")).to_contain_text("There is no run named")
     other.goto("/?view=coding")
     expect(other.locator("#tags")).to_contain_text("No sampled post is tagged")
-    other.get_by_role("tab", name="Review").click()
-    expect(other.locator("#review")).to_contain_text("Nothing in this run waits")
+    open_tab(other, "Review")
+    expect(other.locator("#explorer")).to_contain_text("Nothing in this run waits")
     assert "rahasia" not in other.content()
     assert [path.name for path in home.iterdir()] == ["temporary"]
-    (stored,) = home.glob("temporary/*/visitors/*/*/files/rahasia.csv")
-    assert httpx.get(f"{space}gradio_api/file={stored}").status_code == 403
 
-    one.get_by_role("tab", name="Your data").click()
-    one.on("dialog", lambda dialog: dialog.accept())
+    open_tab(one, "Your data")
+    one.on("dialog", lambda dialog: "“rahasia.zip”" in dialog.message and dialog.accept())
     one.get_by_role("button", name="Delete").click()
     expect(one.locator("#data-runs")).to_contain_text("What to upload")
-    assert not stored.exists()
+    assert [one.request.get(file).ok for file in files] == [False] * 3
+    assert not list(home.glob("temporary/**/rahasia*"))
 
 
-def test_an_upload_shows_the_time_left_and_can_be_cancelled(visitor, space, home, tmp_path):
-    pd.DataFrame({"text": [f"kalimat nomor {n}" for n in range(50_000)]}).to_csv(
-        tmp_path / "many.csv", index=False
+def test_a_file_given_in_analyse_is_served_to_its_visitor_alone(space):
+    def ask(method, path, token, **options):
+        return httpx.request(method, space + path, headers={"X-Visitor": token}, **options)
+
+    (path,) = ask("POST", "gradio_api/upload", "one", files={"files": ("b.png", b"mine")}).json()
+    statuses = [ask("GET", f"gradio_api/file={path}", t).status_code for t in ("one", "two", "")]
+    assert statuses == [200, 403, 403]
+
+
+@pytest.mark.parametrize("route", ["gradio_api/upload", "wvl/upload?name=a.csv"])
+def test_an_upload_that_is_broken_off_leaves_nothing(space, home, route):
+    def partial_files():
+        files = [path for path in home.glob("temporary/**/*") if path.is_file()]
+        return [path for path in files if b"broken off" in path.read_bytes()[:200]]
+
+    def until(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+    connection = HTTPConnection(urlparse(space).netloc)
+    headers = {"Content-Type": "multipart/form-data; boundary=b", "Content-Length": str(10**7)}
+    start = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.csv"\r\n\r\n'
+    connection.request(
+        "POST", f"/{route}", start + b"broken off" * 50_000, headers | {"X-Visitor": "a"}
     )
+    until(partial_files)
+    connection.close()
+    until(lambda: not partial_files())
+
+
+def test_a_job_can_be_cancelled_resumed_and_deleted(visitor, space, home, tmp_path):
+    many = pd.DataFrame({"text": [f"kalimat nomor {n}" for n in range(20_000)]})
+    many.to_csv(tmp_path / "many.csv", index=False)
     page = visitor(space)
+    page.on("dialog", lambda dialog: dialog.accept())
     start_scoring(page, tmp_path / "many.csv")
-    expect(page.locator("#data-status")).to_contain_text("left")
-    page.locator("#data-cancel").click()
-    expect(page.locator("#data-status")).to_contain_text("Cancelled")
-    assert not list(home.glob("temporary/*/visitors/*/*/files/many.csv"))
-
-
-def test_an_ambiguous_upload_names_the_option_that_settles_it(visitor, space, tmp_path):
-    (tmp_path / "a.csv").write_text("tweet,label\nhalo,0\n")
-    page = visitor(space)
-    start_scoring(page, tmp_path / "a.csv")
-    expect(page.locator("#data-status [role=alert]")).to_contain_text("--text-column")
-    page.get_by_label("Text column").fill("tweet")
-    page.get_by_label("What your labels mean").fill("0=non-toxic")
-    page.locator("#data-score").click()
-    expect(page.locator("#data-status")).to_contain_text("Scored 1")
+    job = page.locator(".job")
+    for then in ("Resume", "Delete"):
+        expect(job).to_contain_text("of 20,000 posts")
+        job.get_by_role("button", name="Cancel").click()
+        expect(job).to_contain_text("Cancelled")
+        job.get_by_role("button", name=then).click()
+    expect(job).to_have_count(0)
+    assert not list(home.glob("temporary/**/many.csv"))
 
 
 def test_with_a_password_and_no_models(visitor, tmp_path):
     with serving(
         tmp_path, WVL_PASSWORD="kunci", HF_HOME=str(tmp_path / "empty"), **NO_NETWORK
     ) as address:
-        assert httpx.get(f"{address}config").status_code == 401
+        for route in ("config", "wvl/page?view=matrix", "wvl/download?file=labels"):
+            assert httpx.get(address + route).status_code == 401
         client = Client(address, auth=("anyone", "kunci"), verbose=False, analytics_enabled=False)
         with pytest.raises(
             Exception, match=r"mpnet-base-v2 could not be loaded.*check the connection"
@@ -136,8 +180,24 @@ def test_with_a_password_and_no_models(visitor, tmp_path):
         page.locator("input[type=password]").fill("kunci")
         page.keyboard.press("Enter")
         page.get_by_role("tab", name="Confusion matrix").click()
-        expect(page.locator("#matrix .matrix")).to_be_visible()
+        expect(page.locator(".matrix")).to_be_visible()
         page.goto("about:blank")
+
+
+@pytest.mark.parametrize(
+    ("headers", "is_owner"),
+    [
+        ({"host": "127.0.0.1:7860"}, True),
+        ({"host": "localhost:9000"}, True),
+        ({"host": "lab.example:7860"}, False),
+        ({"host": "127.0.0.1:7860", "x-forwarded-for": "192.0.2.1"}, False),
+    ],
+)
+def test_only_a_browser_on_loopback_is_the_owner(tmp_path, headers, is_owner):
+    raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+    request = Request({"type": "http", "path": "/", "headers": raw})
+    assert visitor_of(request, None).is_owner == is_owner
+    assert not visitor_of(request, tmp_path).is_owner
 
 
 def link_entry():

@@ -63,7 +63,10 @@ def label(
     table.check_labels(needed=False)
     with claim_folder(out, table, reviewing=True):
         from wvl.evaluation.evaluate import evaluate
+        from wvl.explore.library import pin_to_content
 
+        if options.is_main():
+            pin_to_content(out)
         analyzer = options.load_analyzer(checkpoint, device)
         manifest = options.manifest_of(analyzer, table, share=share)
         with options.scoring(analyzer, table, captions) as scorer:
@@ -84,9 +87,7 @@ def export(
 ) -> None:
     """Write a run's labels as a post table, saying whether a model or a person set each."""
     from wvl.explore.library import Run
-    from wvl.explore.posts import Posts
-    from wvl.explore.review.decisions import Reviews
-    from wvl.explore.review.export import labelled_table
+    from wvl.explore.review.export import run_labels
     from wvl.results.runs import LABELS_FILE
     from wvl.tables.spreadsheet import check_format, table_writer
 
@@ -94,9 +95,7 @@ def export(
     out = out or own
     if out.exists() and out.resolve() != own.resolve():
         raise InputError(f"{out} exists, and may be a source table. Choose another --out.")
-    run = Run.at(folder.resolve(), "")
-    reviews = Reviews.read(run.reviews)
-    table = labelled_table(Posts(run.table), reviews, run.manifest.review_share, balance)
+    table = run_labels(Run.at(folder.resolve(), ""), balance)
     check_format(out, len(table))
     with table_writer(out) as write:
         write(table)

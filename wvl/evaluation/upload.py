@@ -1,56 +1,78 @@
-"""From a file uploaded in the browser to a result folder that holds it."""
+"""From a file uploaded in the browser to a result folder that holds it.
 
-from collections.abc import Callable, Sequence
+Importing this loads no torch, so that a table can be checked while the model is still loading.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
 
-from wvl.analyzer import Analyzer
 from wvl.errors import InputError
-from wvl.evaluation.evaluate import evaluate
-from wvl.evaluation.scoring import Scorer
-from wvl.files import file_digest
 from wvl.media.limits import MAX_UPLOAD_ROWS
-from wvl.results.provenance import Provenance
-from wvl.results.runs import UPLOADED, Manifest
-from wvl.tables.archive import unpack
+from wvl.progress import Progress
+from wvl.results.runs import UPLOADED
 from wvl.tables.opening import open_table
-from wvl.tables.options import TableOptions
+from wvl.tables.options import FIELDS, TableOptions
+from wvl.tables.table import Table
 
-BATCH = 64  # small, since other visitors' posts wait for the one in hand
+if TYPE_CHECKING:
+    from wvl.evaluation.classifiers import Classifier
+
+BATCH = 64  # small, so that progress shows and a stopped job loses little
+MINUTES_FROM_SECONDS = 90
 
 
-def score_upload(
-    analyzer: Analyzer,
-    upload: Path,
-    folder: Path,
-    review_share: float,
-    meanings: str,
-    options: Sequence[str | None],
-    report: Callable[[int, int], None],
-) -> tuple[int, int]:
-    """How many rows there were, and how many failed.
-
-    With a `review_share`, captions are drafted too.
-    `options` are the text column, the label column and the encoding, each perhaps empty.
-    """
-    given = dict(zip(["text_column", "label_column", "encoding"], options, strict=True))
-    table_options = TableOptions.parse(given | {"labels": meanings}, "page")
-    files = folder / UPLOADED
-    table = open_table(unpack(upload, files), table_options, inside=files)
+def open_upload(folder: Path, path: Path, form: Mapping[str, str]) -> Table:
+    """`path` is the table, or the folder of media, among the files that `folder` was sent."""
+    options = TableOptions.parse({name: form.get(name) for name in FIELDS}, "page")
+    table = open_table(path, options, inside=folder / UPLOADED)
     if len(table) > MAX_UPLOAD_ROWS:
         raise InputError(
-            f"{upload.name} has {len(table):,} rows; the limit here is {MAX_UPLOAD_ROWS:,}. "
+            f"{table.name} has {len(table):,} rows; the limit here is {MAX_UPLOAD_ROWS:,}. "
             "`wvl evaluate` takes any number."
         )
     table.check_labels(needed=False)
-    done = 0
+    return table
+
+
+def score_upload(
+    classifier: Classifier,
+    model_name: str | None,
+    table: Table,
+    folder: Path,
+    title: str,
+    review_share: float,
+    progress: Progress,
+) -> None:
+    """With a `review_share`, captions are drafted too."""
+    from wvl.evaluation.evaluate import evaluate, manifest_for
+    from wvl.evaluation.scoring import Scorer
+
+    manifest = manifest_for(classifier, table, "upload", model_name)
+    scorer = Scorer(classifier, _counting(progress, len(table)), review_share > 0, BATCH)
+    evaluate(scorer, table, folder, replace(manifest, title=title, review_share=review_share))
+
+
+def _counting(progress: Progress, count: int) -> Callable[[int], None]:
+    """Turns rows done into a line with the time left, going by the latest batch."""
+    done, last, left = 0, monotonic(), ""
 
     def advance(rows: int) -> None:
-        nonlocal done
-        report(done := done + rows, len(table))
+        nonlocal done, last, left
+        if rows:
+            done += rows
+            left = _time_left((monotonic() - last) / rows * (count - done))
+            last = monotonic()
+        progress(f"{done:,} of {count:,} posts{left}", done / count)
 
-    hashes = {upload.name: file_digest(upload)}
-    provenance = Provenance(analyzer.engine.checkpoint.sha256, hashes, "upload")
-    manifest = Manifest(upload.name, provenance, review_share=review_share)
-    return len(table), evaluate(
-        Scorer(analyzer, advance, review_share > 0, BATCH), table, folder, manifest
-    )
+    return advance
+
+
+def _time_left(seconds: float) -> str:
+    if seconds > MINUTES_FROM_SECONDS:
+        return f", about {seconds / 60:.0f} min left"
+    return f", about {seconds:.0f} s left"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from threading import Lock
 
@@ -10,25 +11,23 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from wvl.errors import InputError
-from wvl.explore.posts import Posts
+from wvl.explore.journal import add_fingerprints
+from wvl.explore.notes import Note
+from wvl.explore.posts import ADDED_COLUMNS, Posts
 from wvl.explore.public import PublicData
+from wvl.explore.review.decisions import Step
 from wvl.paths import PACKAGE, home, shipped
-from wvl.predictions import INPUT_COLUMNS, free_name, sources_of
+from wvl.predictions import free_name, sources_of
+from wvl.results.folder import Results
 from wvl.results.reports import SUFFIX, Report
-from wvl.results.runs import (
-    NOTES,
-    REVIEWS,
-    SIGNAL_COLUMNS,
-    Manifest,
-    read_beside,
-    read_manifest,
-    read_predictions,
-)
+from wvl.results.runs import NOTES, REVIEWS, Manifest, read_manifest
 
 REMEMBERED = 8  # runs, and selections of their posts
 # The study's runs and tables are offered in this order, then the rest by name.
-FIRST = ["examples", "quality", "behaviour", "held-out", "outside", "cross-dataset", "crossval"]
-UPLOAD = "upload-"
+FIRST = ["quality", "held-out", "outside", "cross-dataset", "crossval", "examples", "behaviour"]
+UPLOAD, OPENED = "upload-", "my-"  # how the keys of a visitor's runs and of `--results` begin
+# With no run of the user's own, the tabs open on real Indonesian posts, or offline on our own.
+OPENING_RUN, OPENING_SOURCE, OFFLINE_RUN = "held-out", "ibrohim2019", "examples"
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,8 @@ class Run:
 
     @classmethod
     def at(cls, folder: Path, key: str) -> "Run":
-        if not (predictions := folder / "predictions.csv").is_file():
+        predictions = folder / "predictions.csv"
+        if not predictions.is_file():
             raise InputError(f"{folder} is not a result folder: it has no predictions.csv.")
         written = predictions.stat().st_mtime_ns
         return cls(key, folder, written, read_manifest(folder), folder / NOTES, folder / REVIEWS)
@@ -53,12 +53,37 @@ class Run:
         return replace(self, notes=notes, reviews=reviews)
 
     @property
+    def samples(self) -> Path:
+        return self.notes.with_suffix(".samples.jsonl")
+
+    @property
+    def slices(self) -> Path:
+        return self.notes.with_suffix(".slices.jsonl")
+
+    @property
+    def date(self) -> datetime:
+        return datetime.fromtimestamp(self.written / 1e9).astimezone()
+
+    @property
+    def is_upload(self) -> bool:
+        return self.key.startswith(UPLOAD)
+
+    @property
+    def is_shipped(self) -> bool:
+        return not self.key.startswith((UPLOAD, OPENED))
+
+    @property
     def is_variant(self) -> bool:
         return self.folder.parent.name == "variants"
 
     @property
+    def results(self) -> Results:
+        """Its table gains `link_id`, which tells repeated ids apart."""
+        return _read(self)
+
+    @property
     def table(self) -> pd.DataFrame:
-        return _table(self)
+        return _read(self).table
 
     @property
     def sources(self) -> list[str]:
@@ -66,20 +91,20 @@ class Run:
 
 
 @cached(LRUCache(REMEMBERED), lock=Lock())
-def _table(run: Run) -> pd.DataFrame:
-    table = read_predictions(run.folder)
-    posts, signals = (read_beside(run.folder, name, table.id) for name in ("posts", "signals"))
-    if not (run.folder / "posts.csv").exists():  # another model may have put them in its one file
-        given = [column for column in INPUT_COLUMNS if column in table]
-        posts[given], table = table[given], table.drop(columns=given)
-    for column in ("image", "video"):
-        posts[column] = [file and str(run.folder / file) for file in posts[column]]
-    # A post is linked and annotated by its id, so one that repeats gets a number.
+def _read(run: Run) -> Results:
+    results = Results.read(run.folder)
+    taken = list(results.table)
+    table = results.table.rename(columns={name: free_name(name, taken) for name in ADDED_COLUMNS})
     repeat = table.groupby("id").cumcount()
-    table["id"] = table.id.where(repeat == 0, table.id + " #" + (repeat + 1).astype(str))
-    ours = [*SIGNAL_COLUMNS, *INPUT_COLUMNS, "true", "said", "wrong", "confidence"]
-    table = table.rename(columns={name: free_name(name, list(table)) for name in ours})
-    return pd.concat([table, posts, signals], axis=1)
+    numbered = table.id + " #" + (repeat + 1).astype(str)
+    return replace(results, table=table.assign(link_id=table.id.where(repeat == 0, numbered)))
+
+
+def pin_to_content(folder: Path) -> None:
+    """Before a run is written over: tie notes and reviews in format 1 to the posts they are on."""
+    for name, kind in [(NOTES, Note), (REVIEWS, Step)]:
+        if (folder / name).exists() and (folder / "predictions.csv").exists():
+            add_fingerprints(folder / name, kind, Run.at(folder, "").table)
 
 
 class Library:
@@ -90,48 +115,70 @@ class Library:
         self.public = PublicData(home() / "data")
         self._posts = cached(LRUCache(REMEMBERED), lock=Lock())(self._load)
         for folder in results:
-            prefix = f"my-{folder.resolve().name}"
+            prefix = OPENED + folder.resolve().name
             while any(key.split("/")[0] == prefix for key in self.runs):
                 prefix += "-again"
-            if not (added := self._add(folder.resolve(), prefix)):
+            added = self._add(folder.resolve(), prefix)
+            if not added:
                 raise InputError(f"{folder} is not a result folder: it has no predictions.csv.")
             for run in added:
                 run.table  # noqa: B018 (reading it checks it)
-            self.posts(added[0])[0].slices  # noqa: B018 (indexed now, so that no click waits)
+            self.posts(added[0])[0].prepare()
         self._add(study or shipped("analysis"), "")
         self._add(PACKAGE / "results" / "paper", "paper")
 
-    def of_visitor(self, uploads: Iterable[Path], private: Path | None) -> "Library":
-        """With their uploads first. Given `private`, all else that they write goes there."""
+    def of_visitor(self, folders: Iterable[Path], private: Path | None) -> "Library":
+        """With the runs in their own folders first, the newest on top.
+
+        Given `private`, what they write on all other runs goes there.
+        """
+        own = [
+            Run.at(run, UPLOAD + run.relative_to(folder.parent).as_posix())
+            for folder in folders
+            for run in _finished_runs(folder)
+        ]
         theirs = copy(self)
-        own = {f"{UPLOAD}{folder.name}": folder for folder in uploads}
-        theirs.runs = {key: Run.at(folder, key) for key, folder in own.items()} | {
-            key: run.annotated_in(private) if private else run for key, run in self.runs.items()
-        }
+        theirs.runs = {run.key: run for run in sorted(own, key=lambda run: -run.written)}
+        for key, run in self.runs.items():
+            theirs.runs[key] = run.annotated_in(private) if private else run
         return theirs
 
     def run(self, key: str) -> Run:
         """By default the first."""
-        if (key := key or next(iter(self.runs), "")) not in self.runs:
-            raise InputError(
-                f"There is no run named {key!r} here." if key else "There are no results."
-            )
+        key = key or next(iter(self.runs), "")
+        if not key:
+            raise InputError("There are no results.")
+        if key not in self.runs:
+            raise InputError(f"There is no run named {key!r} here.")
         return self.runs[key]
+
+    def opening(self) -> tuple[Run, str]:
+        """The run and the data set to show when the address names none."""
+        for run in self.runs.values():
+            if not run.is_shipped and not run.manifest.probe:
+                return run, ""
+        if OPENING_RUN in self.runs and not self.public.download([OPENING_SOURCE]):
+            return self.runs[OPENING_RUN], OPENING_SOURCE
+        return self.runs.get(OFFLINE_RUN) or self.run(""), ""
 
     def posts(self, run: Run, source: str = "", download: bool = False) -> tuple[Posts, str]:
         """The posts, and the reason if public ones could not be downloaded."""
         if source and source not in run.sources:
             raise InputError(f"{run.manifest.title} has no data set {source!r}.")
-        table = (
-            run.table[run.table.source == source] if source and run.manifest.public else run.table
-        )
-        needed = self.public.needed(table) if run.manifest.public else []
+        needed = self.public.needed(_rows(run, source)) if run.manifest.public else []
         problem = self.public.download(needed) if download else ""
-        return self._posts(run, source, tuple(filter(self.public.has, needed))), problem
+        at_hand = tuple(name for name in needed if self.public.has(name))
+        return self._posts(run, run.manifest.title, source, at_hand), problem
 
-    def _load(self, run: Run, source: str, public: tuple[str, ...]) -> Posts:
-        table = run.table[run.table.source == source] if source else run.table
-        return Posts(self.public.join(table, public) if run.manifest.public else table)
+    def _load(self, run: Run, title: str, source: str, public: tuple[str, ...]) -> Posts:
+        """`title` is part of the cache's key, since a run can be renamed."""
+        table = _rows(run, source)
+        if run.manifest.public:
+            table = self.public.join(table, public)
+        if source and len(run.sources) > 1:
+            title = f"{title}, {source}"
+        manifest = replace(run.results.manifest, title=title)
+        return Posts(replace(run.results, manifest=manifest, table=table))
 
     def _add(self, root: Path, prefix: str) -> list[Run]:
         def key(path: Path) -> str:
@@ -146,6 +193,15 @@ class Library:
         self.runs |= {run.key: run if prefix else run.annotated_in(home()) for run in runs}
         self.reports |= {key(p): Report.load(p) for p in sorted(root.rglob(f"*{SUFFIX}"), key=rank)}
         return runs
+
+
+def _rows(run: Run, source: str) -> pd.DataFrame:
+    return run.table[run.table.source == source] if source else run.table
+
+
+def _finished_runs(folder: Path) -> list[Path]:
+    """A visitor's folder is one run, or holds variants. Their uploaded files are never one."""
+    return [path.parent for path in (*folder.glob("run.json"), *folder.glob("variants/*/run.json"))]
 
 
 def run_folders(root: Path) -> set[Path]:

@@ -12,13 +12,17 @@ from wvl.media import previews
 from wvl.media.image import Pixels
 
 MAX_POSTS = 8
+MAX_LINES = 10
+LETTERS_PER_INCH = 14
+TITLE_INCHES, LINE_INCHES, PICTURE_INCHES = 0.3, 0.16, 1.5
+# Their widths in inches. One that is empty for every post is left out.
 COLUMNS = {
     "Text": 2.2,
     "Image": 1.4,
     "Video": 1.4,
     "Words read and heard": 2.2,
     "Reference captions": 2.0,
-    "Label": 1.3,
+    "Label": 1.7,
 }
 
 
@@ -31,45 +35,54 @@ def posts_figure(table: pd.DataFrame) -> str:
     """`table` holds judged posts. Handles are masked in the words, not in the pictures."""
     if not 0 < len(table) <= MAX_POSTS:
         raise InputError(f"Tick from 1 to {MAX_POSTS} posts for the figure.")
-    rows: list[list[str | Pixels]] = [
-        [
-            post.text,
-            previews.picture(Path(post.image), 320) if post.image else "",
-            _middle_frame(Path(post.video)) if post.video else "",
-            " / ".join(filter(None, [post.image_text, post.video_text, post.speech])),
-            " ".join(filter(None, [post.image_caption, post.video_caption])),
-            f"true: {post.true or 'unknown'}\nmodel: {post.said} ({post.confidence:.0%})",
-        ]
-        for _, post in table.iterrows()
-    ]
-    heights = [_height(row) for row in rows]
-    with figure(sum(COLUMNS.values()), 0.3 + sum(heights)) as plot:
+    rows = [_cells(post) for _, post in table.iterrows()]
+    titles = [title for title in COLUMNS if any(len(row[title]) for row in rows)]
+    widths, heights = [COLUMNS[title] for title in titles], [_height(row) for row in rows]
+    with figure(sum(widths), TITLE_INCHES + sum(heights)) as plot:
         grid = plot.subplots(
-            len(rows),
-            len(COLUMNS),
-            squeeze=False,
-            width_ratios=list(COLUMNS.values()),
-            height_ratios=heights,
+            len(rows), len(titles), squeeze=False, width_ratios=widths, height_ratios=heights
         )
-        for number, row in enumerate(rows):
-            for axes, cell, (title, inches) in zip(grid[number], row, COLUMNS.items(), strict=True):
+        for axes, title in zip(grid[0], titles, strict=True):
+            axes.set_title(title, fontweight="bold", fontsize=9, loc="left")
+        for row_of_axes, row in zip(grid, rows, strict=True):
+            for axes, title in zip(row_of_axes, titles, strict=True):
                 axes.set_axis_off()
-                axes.set_title("" if number else title, fontweight="bold", fontsize=9, loc="left")
-                if isinstance(cell, str):
-                    lines = [
-                        textwrap.fill(part, int(inches * 14), max_lines=8)
-                        for part in mask_handles(cell).split("\n" if title == "Label" else "\0")
-                    ]
-                    axes.text(0, 1, "\n".join(lines), va="top", fontsize=8, in_layout=False)
+                if isinstance(row[title], str):
+                    axes.text(0, 1, row[title], va="top", fontsize=8, in_layout=False)
                 else:
-                    axes.imshow(cell, interpolation="none")
+                    axes.imshow(row[title], interpolation="none")
                     axes.set_anchor("NW")
         return to_svg(plot)
 
 
-def _height(row: list[str | Pixels]) -> float:
+def _cells(post: pd.Series) -> dict[str, str | Pixels]:
+    words = {
+        "Text": [post.text],
+        "Words read and heard": [post.image_text, post.video_text, post.speech],
+        "Reference captions": [post.image_caption, post.video_caption],
+    }
+    cells: dict[str, str | Pixels] = {
+        title: _wrapped(mask_handles(" / ".join(filter(None, parts))), title)
+        for title, parts in words.items()
+    }
+    labels = [f"true: {post.true or 'unknown'}", f"model: {post.said} ({post.confidence:.0%})"]
+    return cells | {
+        "Image": previews.picture(Path(post.image), 320) if post.image else "",
+        "Video": _middle_frame(Path(post.video)) if post.video else "",
+        "Label": "\n".join(_wrapped(line, "Label") for line in labels),
+    }
+
+
+def _wrapped(text: str, column: str) -> str:
+    return textwrap.fill(text, int(COLUMNS[column] * LETTERS_PER_INCH), max_lines=MAX_LINES)
+
+
+def _height(row: dict[str, str | Pixels]) -> float:
     """In inches."""
-    return 0.6 if all(isinstance(cell, str) and len(cell) < 80 for cell in row) else 1.5
+    return max(
+        LINE_INCHES * (cell.count("\n") + 2) if isinstance(cell, str) else PICTURE_INCHES
+        for cell in row.values()
+    )
 
 
 def _middle_frame(path: Path) -> Pixels | str:

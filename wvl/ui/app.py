@@ -1,4 +1,8 @@
-"""Building and starting the app."""
+"""Building and starting the app.
+
+Gradio serves the page, the password and the `/analyze` endpoint. The tabs are our own HTML and
+scripts, which talk to our own routes under `/wvl`.
+"""
 
 from __future__ import annotations
 
@@ -6,54 +10,68 @@ import os
 import secrets
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlencode
 
 import gradio as gr
+from fastapi import APIRouter, Depends, FastAPI, Request
+from starlette.middleware import Middleware
 
 from wvl.errors import WvlError
+from wvl.explore.listed import Listed
 from wvl.media.limits import MAX_MEGABYTES
-from wvl.model.config import checkpoint_digest, find_checkpoint, read_config
-from wvl.post import Post
+from wvl.model.config import find_checkpoint, read_config
 from wvl.ui.analyse_tab import AnalyseTab
-from wvl.ui.data_tab import DataTab
-from wvl.ui.explorer_tabs import ExplorerTabs
-from wvl.ui.panel import BROWSE, INSTANT, MODEL, RawFile, panel, toast
+from wvl.ui.endpoint import direct_address_note
+from wvl.ui.routes import explorer_router, refusal, signed_in
 from wvl.ui.scratch import Scratch
-from wvl.ui.visitors import Visit, Visitors, remove_unfinished_uploads
-from wvl.ui.worker import AnalyzerSource, Worker
-from wvl.views.analysis import Example
+from wvl.ui.served import GradioGuard
+from wvl.ui.worker import MAX_THREADS, Worker, open_worker
 from wvl.views.html import render, static, stylesheet
 
 if TYPE_CHECKING:
-    from wvl.explore.library import Library
+    from wvl.ui.site import Site
 
 FIRST_PAGE_SECONDS = 1.5  # loading waits this long for a page that is being opened, not to slow it
+# By what the researcher is doing.
+TABS = {
+    "Score": {"analyse": "Analyse", "data": "Your data"},
+    "Measure": {"matrix": "Confusion matrix", "groups": "Groups", "compare": "Compare"},
+    "Inspect": {
+        "failures": "Failures",
+        "map": "Map",
+        "coding": "Coding errors",
+        "review": "Review",
+    },
+    "Explain": {"probes": "Probes", "drivers": "Words and heads", "ablations": "Ablations"},
+    "Report": {"tables": "Tables"},
+}
 
 
 def build(
-    worker: AnalyzerSource, visitors: Visitors, scratch: Scratch, checkpoint: Path
-) -> gr.Blocks:
+    worker: Worker, site: Future[Site], scratch: Scratch, checkpoint: Path
+) -> tuple[gr.Blocks, list[APIRouter]]:
+    """The page, and the routes that it needs."""
+
+    def find(link: str, request: Request) -> Listed:
+        return site.result().find(link, request)
+
     with gr.Blocks(title="WVisionBERT-VL", analytics_enabled=False) as app:
-        visit = gr.State(Visit())
-        panel("header", render("header", config=read_config(checkpoint)))
-        with gr.Tabs() as tabs:
-            with gr.Tab("Analyse", id="analyse", elem_id="analyse-tab"):
-                analyse = AnalyseTab(worker, Example.shipped(checkpoint_digest(checkpoint)))
-            with gr.Tab("Your data", id="data", elem_id="data-tab") as tab:
-                data = DataTab(worker, visitors, visit, tab)
-            explorer = ExplorerTabs(visitors, visit, tabs)
-        data.runs.submit(explorer.follow, visit, explorer.outputs, **BROWSE)
-        _link_tabs(app, visit, analyse, explorer)
-        _add_endpoint(worker, scratch)
-    blocks: gr.Blocks = app.queue(max_size=128)
-    return blocks
+        gr.HTML(
+            render("shell", config=read_config(checkpoint), groups=TABS),
+            html_template="<div></div>",
+            js_on_load=static("start.js"),
+            apply_default_css=False,
+            elem_id="shell",
+        )
+        with gr.Column(elem_id="analyse-tab"):
+            analyse = AnalyseTab(worker, scratch, checkpoint, find)
+    return app.queue(max_size=128), [explorer_router(site), analyse.router]
 
 
 def launch(
@@ -61,31 +79,21 @@ def launch(
     results: Sequence[Path] = (),
     device: str | None = None,
     password: str | None = None,
+    models: Sequence[str] = (),
+    model_labels: Mapping[str, str] | None = None,
 ) -> None:
     """Serve until stopped. Except on ZeroGPU, the page is up before the model has loaded."""
-    shared = (
-        "SPACE_ID" in os.environ
-        or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
-        not in ("127.0.0.1", "localhost", "[::1]")
-        or os.environ.get("GRADIO_SHARE", "").lower() == "true"
-    )
-    worker: AnalyzerSource
-    if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
-        from wvl.ui.zerogpu import ZeroGpuWorker
-
-        worker = ZeroGpuWorker(checkpoint, device)
-    else:
-        worker = Worker(checkpoint, device)
-    library: Future[Library] = Future()
-    if results:  # a malformed folder is refused at once
-        library.set_result(_open_library(results))
+    shared = _is_shared()
+    worker = open_worker(checkpoint, device, models, model_labels)
     scratch = Scratch()
     scratch.start()
-    visitors = Visitors(library, scratch.visitors if shared else None)
-    app = build(worker, visitors, scratch, find_checkpoint(checkpoint))
+    site: Future[Site] = Future()
+    if results:  # a malformed folder is refused at once
+        site.set_result(_open_site(results, worker, scratch, shared))
+    app, routers = build(worker, site, scratch, find_checkpoint(checkpoint))
     opened = Event()
     with app:
-        app.load(opened.set, **INSTANT)
+        app.load(opened.set, queue=False, api_visibility="private", show_progress="hidden")
     app.launch(
         theme=gr.themes.Base(
             primary_hue="slate",
@@ -94,81 +102,62 @@ def launch(
             font_mono=["ui-monospace", "monospace"],
         ),
         css=stylesheet(),
-        head="".join(f"<script>{static(name)}</script>" for name in ("attention.js", "inputs.js")),
         auth=partial(_admits, password) if password else None,
-        auth_message="Give any name, and the password.",
+        auth_message="Give any name, and the password." + direct_address_note(),
         max_file_size=MAX_MEGABYTES * 10**6,
-        max_threads=64,
+        max_threads=MAX_THREADS,
         enable_monitoring=False,
         run_history=False,
         footer_links=["api"],
         ssr_mode=False,
         prevent_thread_lock=True,
+        app_kwargs=_server_options(routers),
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         opened.wait(FIRST_PAGE_SECONDS)
         if not results:
-            library.set_result(_open_library(results))
-        worker.start()
-        remove_unfinished_uploads()
+            site.set_result(_open_site(results, worker, scratch, shared))
+        worker.start(load_all=shared)
+        site.result().resume_jobs()
         app.block_thread()
     scratch.remove()
     sys.stdout.flush()
-    os._exit(0)  # Python would wait for a running upload, and torch aborts if it is cut off
+    os._exit(0)  # Python would wait for a running job, and torch aborts if it is cut off
+
+
+def _is_shared() -> bool:
+    host = os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
+    return (
+        "SPACE_ID" in os.environ
+        or host not in ("127.0.0.1", "localhost", "[::1]")
+        or os.environ.get("GRADIO_SHARE", "").lower() == "true"
+    )
 
 
 def _admits(password: str, name: str, typed: str) -> bool:
     return secrets.compare_digest(typed.encode(), password.encode())
 
 
-def _open_library(results: Sequence[Path]) -> Library:
+def _open_site(results: Sequence[Path], worker: Worker, scratch: Scratch, shared: bool) -> Site:
     """The slow imports are made here, in one thread, and not before the page is up."""
-    import wvl.views.review  # noqa: F401
     from wvl.explore.library import Library
+    from wvl.ui.site import Site
 
-    return Library(results)
-
-
-def _link_tabs(
-    app: gr.Blocks, visit: gr.State, analyse: AnalyseTab, explorer: ExplorerTabs
-) -> None:
-    """A link, clicked or pasted, opens a view or sends a post to Analyse."""
-    opened = gr.State(0)  # counts the posts sent, so that each sets off an analysis
-    # The key only has to outlast a restart: the token is itself the secret.
-    token = gr.BrowserState("", storage_key="wvl-visitor", secret="wvl")
-
-    def open_link(visit: Visit, count: int, link: str) -> dict[Any, Any]:
-        if post := explorer.post_at(visit, link):
-            selected = gr.Tabs(selected="analyse")
-            return analyse.fill(post) | {explorer.tabs: selected, opened: count + 1}
-        return explorer.go(visit, link)
-
-    def clicked(visit: Visit, count: int, event: gr.EventData) -> dict[Any, Any]:
-        return open_link(visit, count, str(event.link))
-
-    def pasted(visit: Visit, count: int, request: gr.Request) -> dict[Any, Any]:
-        return open_link(visit, count, urlencode(dict(request.query_params)))
-
-    outputs = [*explorer.outputs, *analyse.inputs, analyse.given, opened]
-    sent = [page.edit for page in explorer.pages.values()]
-    gr.on(sent, clicked, [visit, opened], outputs, **BROWSE)
-    known = app.load(lambda visit, kept: visit.identify(kept), [visit, token], token, **BROWSE)
-    known.then(pasted, [visit, opened], outputs, **BROWSE | {"show_progress": "hidden"})
-    analyse.analyse_on(opened.change)
+    return Site(Library(results), worker, scratch, shared)
 
 
-def _add_endpoint(worker: AnalyzerSource, scratch: Scratch) -> None:
-    def analyze(
-        text: str | None = None, image: str | None = None, video: str | None = None
-    ) -> dict[str, Any]:
-        """Label a post: any of a text, an image and a video."""
-        try:
-            with scratch.needed_once(image, video):
-                return worker.analyzer().analyze(Post(text, image, video)).to_json()
-        except WvlError as error:
-            raise toast(error) from error
+def _server_options(routers: list[APIRouter]) -> dict[str, Any]:
+    """For the FastAPI app that Gradio makes. Our routes are there before it takes a request."""
 
-    inputs = [gr.Textbox(visible=False), RawFile(visible=False), RawFile(visible=False)]
-    options: dict[str, Any] = MODEL | {"api_visibility": "public", "api_name": "analyze"}
-    gr.Button(visible=False).click(analyze, inputs, gr.JSON(visible=False), **options)
+    @asynccontextmanager
+    async def lifespan(server: FastAPI) -> AsyncIterator[None]:
+        for router in routers:
+            server.include_router(router, dependencies=[Depends(signed_in)])
+        yield
+
+    return {
+        "lifespan": lifespan,
+        "middleware": [Middleware(GradioGuard)],
+        "exception_handlers": {WvlError: refusal},
+    }

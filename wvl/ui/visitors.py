@@ -1,57 +1,54 @@
-"""Keeping visitors apart. Each browser holds a random token, which names its own folder."""
+"""Whose request it is.
 
-from __future__ import annotations
+On loopback there is one owner. Anywhere else each browser holds a random token, which names its own
+folder.
+"""
 
 import hashlib
 import secrets
-import shutil
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from time import time
-from typing import TYPE_CHECKING
 
-from wvl.explore.query import Query
+from starlette.requests import HTTPConnection
+
 from wvl.paths import home
 
-if TYPE_CHECKING:
-    from wvl.explore.library import Library
+HEADER, COOKIE = "x-visitor", "wvl-visitor"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+OWNER = "owner"
 
 
-@dataclass
-class Visit:
-    """One open page."""
-
-    token: str = ""
-    query: Query = field(default_factory=Query)
-    cancelled: bool = False  # its upload
-
-    def identify(self, remembered: object = None) -> str:
-        self.token = str(remembered or self.token or secrets.token_hex(16))
-        return self.token
+def browser_id(request: HTTPConnection) -> str:
+    """A name for the browser that gives its token away to nobody. It is "" for an API client."""
+    token = request.headers.get(HEADER) or request.cookies.get(COOKIE)
+    return hashlib.sha256(token.encode()).hexdigest()[:24] if token else ""
 
 
 @dataclass(frozen=True)
-class Visitors:
-    library: Future[Library]  # the owner's, which loads after the page is up
-    # Set where the app is shared. All that visitors write then goes under it, and only there.
-    temporary: Path | None
+class Visitor:
+    folder: Path  # their uploads and jobs are made here, each in a folder of its own
+    is_owner: bool = False
+    is_guest: bool = False  # of a shared app: all that they write goes to `folder`, for some hours
 
-    def folder(self, visit: Visit) -> Path:
-        name = hashlib.sha256(visit.identify().encode()).hexdigest()[:24]
-        return (self.temporary or home() / "uploads") / name
-
-    def library_of(self, visit: Visit) -> Library:
-        folder = self.folder(visit)
-        if self.temporary and folder.is_dir():
-            (folder / "last-seen").touch()
-        newest = sorted(folder.glob("*/run.json"), key=lambda path: -path.stat().st_mtime)
-        uploads = [path.parent for path in newest]
-        return self.library.result().of_visitor(uploads, folder if self.temporary else None)
+    def own_folders(self) -> list[Path]:
+        """The owner also has what release 0.2.0 kept apart for each browser and port."""
+        if self.is_owner:
+            return list(self.folder.parent.glob("*/*/"))
+        return list(self.folder.glob("*/"))
 
 
-def remove_unfinished_uploads() -> None:
-    """Those that an app was stopped in, a day ago or more: another app may be running."""
-    for folder in (home() / "uploads").glob("*/*/"):
-        if not (folder / "run.json").exists() and time() - folder.stat().st_mtime > 24 * 3600:
-            shutil.rmtree(folder, ignore_errors=True)
+def owner() -> Visitor:
+    return Visitor(home() / "uploads" / OWNER, is_owner=True)
+
+
+def visitor_of(request: HTTPConnection, guests: Path | None) -> Visitor:
+    """`guests` is the temporary folder for visitors, where the app is shared."""
+    name = browser_id(request) or secrets.token_hex(12)
+    if guests:
+        if (guests / name).is_dir():
+            (guests / name / "last-seen").touch()
+        return Visitor(guests / name, is_guest=True)
+    # A proxy, or another site's name that resolves to this machine, does not make one the owner.
+    if request.url.hostname in LOOPBACK and "x-forwarded-for" not in request.headers:
+        return owner()
+    return Visitor(home() / "uploads" / name)

@@ -9,9 +9,10 @@ from wvl.figures.style import COLOURS, data_url, picture_url
 from wvl.labels import MEANINGS
 from wvl.media.reading import clock
 from wvl.post import CHANNELS
-from wvl.results.reports import show
+from wvl.results.reports import file_name, show, show_p
 
 HERE = Path(__file__).parent
+STATIC = HERE / "static"
 CHANNEL_NAMES = {
     "text": "Typed",
     "image_text": "Printed in the image",
@@ -29,6 +30,9 @@ _templates = Environment(
 _templates.globals |= {"MEANINGS": MEANINGS, "CHANNELS": CHANNELS, "CHANNEL_NAMES": CHANNEL_NAMES}
 _templates.filters |= {
     "show": show,
+    "p_value": show_p,
+    "file_name": file_name,
+    "date": lambda moment: f"{moment.day} {moment:%b %Y, %H:%M %Z}",
     "clock": clock,
     "picture": picture_url,
     "percent": lambda share: "<1%" if 0 < share < 0.005 else f"{share:.0%}",
@@ -47,7 +51,7 @@ def message(text: str, error: bool = False) -> str:
 
 
 def static(name: str) -> str:
-    return (HERE / "static" / name).read_text(encoding="utf-8")
+    return (STATIC / name).read_text(encoding="utf-8")
 
 
 def stylesheet() -> str:

@@ -4,6 +4,8 @@ import math
 
 import pandas as pd
 
+from wvl.explore.posts import Posts
+from wvl.explore.review.decisions import Reviews
 from wvl.labels import LABELS, PROBABILITY_COLUMNS
 from wvl.post import MODALITIES
 
@@ -28,3 +30,9 @@ def queue_order(table: pd.DataFrame, share: float) -> pd.Index:
     disputed = (sure - apart)[apart > 0].rank(method="first").reindex(table.index)
     turn = pd.concat([doubtful, disputed], axis=1).min(axis=1)
     return turn.sort_values(kind="stable").index[: math.ceil(round(share * len(table), 6))]
+
+
+def review_queue(posts: Posts, reviews: Reviews) -> list[int]:
+    """The run's own queue, then the rows that a person sent to it."""
+    queued = queue_order(posts.table, posts.results.manifest.review_share).tolist()
+    return list(dict.fromkeys([*queued, *reviews.sent(posts.table)]))

@@ -1,0 +1,1 @@
+"""The explorer's tabs. Each is a function of an address and of what is on disk."""
