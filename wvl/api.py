@@ -205,7 +205,8 @@ class Run:
     def _repr_html_(self) -> str:
         heading = f"<p><b>{escape(self._heading)}</b></p>"
         if self.results.judge().table.empty:
-            return heading + self.posts.said.value_counts().to_frame("posts").to_html(border=0)
+            counts = self.posts.said.value_counts().to_frame("posts")
+            return f"{heading}{counts.to_html(border=0)}"
         return heading + "".join(
             self.table(name)._repr_html_() for name in ("overall", "confusion")
         )

@@ -62,4 +62,5 @@ def read_embeddings(folder: Path, posts: int) -> Vectors | None:
 
 @cache
 def _projection(width: int) -> NDArray[np.float32]:
-    return np.random.default_rng(0).standard_normal((width, WIDTH), np.float32) / WIDTH**0.5
+    directions = np.random.default_rng(0).normal(0, WIDTH**-0.5, (width, WIDTH))
+    return directions.astype(np.float32)

@@ -35,7 +35,7 @@ def as_predictions(
     if "error" not in table:
         table["error"] = ""
 
-    typed = {}
+    typed: dict[str, str] = {}
     for column in ("predicted", "label"):
         if column in table:
             found = {x: _meaning(x, known, name, column) for x in table[column].unique()}

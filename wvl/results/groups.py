@@ -3,7 +3,7 @@
 import pandas as pd
 
 from wvl.results.folder import Results
-from wvl.results.intervals import Estimate, wilson
+from wvl.results.intervals import Estimate, Floats, wilson
 from wvl.results.metrics import classes_allowed
 from wvl.results.reports import Cell, Report
 from wvl.results.sheets import captioned
@@ -47,7 +47,8 @@ def by_group(rule: Rule, table: pd.DataFrame, values: pd.Series) -> pd.DataFrame
         "errors": labelled & ~possible[range(len(table)), predicted],
     }
     counts = pd.DataFrame(events, table.index).groupby(values.loc[table.index]).sum()
-    rates, bounds = {}, {}
+    rates: dict[str, pd.Series] = {}
+    bounds: dict[str, Floats] = {}
     for rate, (hits, total) in RATES.items():
         rates[rate] = counts[hits] / counts[total]
         low, high = wilson(counts[hits].to_numpy(), counts[total].to_numpy())

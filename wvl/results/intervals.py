@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Measure = Callable[[Floats], dict[str, float]]  # from each post's weight to named figures
-Groups = Sequence[object] | pd.Series | NDArray[Any]
+Groups: TypeAlias = Sequence[object] | pd.Series | NDArray[Any]
 RESAMPLES = 500
 # Above this many groups the bootstrap takes seconds, and the jackknife gives the same interval.
 MAX_BOOTSTRAPPED = 5000
-JACKKNIFE_BLOCKS = 60
-JACKKNIFE_T = 2.001  # Student's t at 97.5%, with JACKKNIFE_BLOCKS - 1 degrees of freedom
+JACKKNIFE_BLOCKS = 40
+JACKKNIFE_T = 2.023  # Student's t at 97.5%, with JACKKNIFE_BLOCKS - 1 degrees of freedom
 Z = NormalDist().inv_cdf(0.975)
 
 

@@ -120,21 +120,17 @@ class Scored:
         return np.minimum(confidence * BINS, BINS - 1).astype(np.intp), confidence, holds
 
     @cached_property
-    def _ranks(self) -> list[NDArray[np.intp]]:
-        return [np.unique(column, return_inverse=True)[1] for column in self.probabilities.T]
+    def _score_cells(self) -> list[NDArray[np.intp]]:
+        """By class: twice the rank of each post's probability, plus 1 if it is in the class."""
+        ranks = [np.unique(column, return_inverse=True)[1] for column in self.probabilities.T]
+        return [2 * rank + inside for rank, inside in zip(ranks, self.possible.T, strict=True)]
 
     def _areas(self, weights: Floats) -> Floats:
         """Each class's ROC-AUC against the rest. Two classes have the same one."""
+        counted = weights * self.single
         if len(self.classes) == 2:
-            return np.full(2, self._area(0, weights))
-        return np.array([self._area(index, weights) for index in range(len(self.classes))])
-
-    def _area(self, index: int, weights: Floats) -> float:
-        counted, inside = weights * self.single, self.possible[:, index]
-        positive = np.bincount(self._ranks[index], counted * inside)
-        negative = np.bincount(self._ranks[index], counted * ~inside)
-        pairs = np.float64(positive.sum() * negative.sum())
-        return float(positive @ (negative.cumsum() - negative / 2) / pairs)
+            return np.full(2, _area(self._score_cells[0], counted))
+        return np.array([_area(cells, counted) for cells in self._score_cells])
 
 
 def natural_task(labels: Sequence[str] | pd.Series) -> Task:
@@ -154,7 +150,7 @@ def classes_allowed(labels: Sequence[str] | pd.Series, task: Task) -> NDArray[np
     if task in TWO_WAY:
         _, cut = TWO_WAY[task]
         possible = np.stack([possible[:, :cut].any(1), possible[:, cut:].any(1)], 1)
-    return possible[codes]
+    return np.asarray(possible[codes])
 
 
 def predict(
@@ -191,7 +187,7 @@ def score_predictions(
     if task in TWO_WAY:
         classes, kept = TWO_WAY[task][0], possible.sum(1) == 1
         return Scored(classes, possible[kept], probabilities[kept], predicted[kept], kept)
-    kept = possible.any(1)
+    kept = possible.sum(1) > 0
     return Scored(LABELS, possible[kept], probabilities[kept], predicted[kept], kept)
 
 
@@ -207,6 +203,12 @@ def _within_0_and_1(estimate: Estimate) -> Estimate:
     if estimate.low is None or estimate.high is None:
         return estimate
     return Estimate(estimate.value, max(estimate.low, 0.0), min(estimate.high, 1.0))
+
+
+def _area(cells: NDArray[np.intp], weights: Floats) -> float:
+    negative, positive = np.bincount(cells, weights, 2 * len(cells)).reshape(-1, 2).T
+    pairs = np.float64(positive.sum() * negative.sum())
+    return float(positive @ (negative.cumsum() - negative / 2) / pairs)
 
 
 def _by_class(matrix: Floats) -> dict[str, Floats]:

@@ -14,7 +14,7 @@ from wvl.results.verdicts import FALSE_ALARM, MISS, Verdicts
 
 WORD = r"\b\w\w+\b"
 MIN_POSTS = 3  # with the word, for it to be tried
-SAMPLE = 20_000
+SAMPLE = 10_000
 WORDS_SHOWN = 10  # for each kind of error
 SIGNIFICANCE = 0.05
 _COLUMNS = ["kind", "word", "posts", "errors", "rate_with", "rate_without", "p_value"]
