@@ -23,6 +23,7 @@ from transformers import (
 import wvl as api
 from wvl import InputError, ModelError
 from wvl.evaluation.classifiers import load_classifier
+from wvl.evaluation.text_effects import word_effects
 
 WORDS = ["you", "are", "a", "stupid", "idiot", "what", "nice", "lovely", "day", "it", "is", "thank"]
 TEXTS = ["you are a stupid idiot", "what a lovely day", "thank you", "it is a stupid day"]
@@ -174,3 +175,17 @@ def test_figures_on_real_tweets_equal_scikit_learns_and_scipys(public_data, tmp_
         flags.append(said == test.HS.to_numpy())
     fixed, flipped = (~flags[0] & flags[1]).sum(), (flags[0] != flags[1]).sum()
     assert api.compare(*runs).p_value == pytest.approx(stats.binomtest(fixed, flipped).pvalue)
+
+
+def test_a_text_models_word_effects_are_its_shapley_values(analyzer):
+    def both_words(texts):
+        return [0.1 + 0.6 * ("kamu" in text and "goblok" in text) for text in texts]
+
+    classifier = load_classifier(both_words, reader=analyzer)
+    reading = analyzer.read(api.Post("halo, kamu!", speech="memang goblok"))
+    effects = {word.text: word.score for word in word_effects(classifier, reading, "toxic")}
+    assert effects == pytest.approx({"halo": 0, "kamu": 0.3, "memang": 0, "goblok": 0.3})
+
+    reading = analyzer.read(f"{'selamat pagi ' * 100} kamu goblok")
+    effects = word_effects(classifier, reading, "toxic")
+    assert [word.text for word in effects if word.score] == ["kamu", "goblok"]

@@ -25,6 +25,7 @@ from wvl.progress import Progress
 from wvl.results import comparison, layout, sheets
 from wvl.results.folder import VERDICT_COLUMNS, Results
 from wvl.results.groups import by_group, group_report
+from wvl.results.heads import HeadEffects
 from wvl.results.importing import open_pair, open_results
 from wvl.results.metrics import Task
 from wvl.results.outputs import claim_folder
@@ -180,6 +181,16 @@ class Run:
 
         with _progress_bar() as progress:
             return tested_words(self.results, verdicts, self._classifier(model, device), progress)
+
+    def heads(
+        self, model: Model = None, device: str | None = None, sample: int | None = None
+    ) -> HeadEffects:
+        """Each head's effect, and how well gate and attention agree with measured effects."""
+        from wvl.evaluation.attention_study import SAMPLE, study_attention
+
+        size = SAMPLE if sample is None else sample
+        with _progress_bar() as progress:
+            return study_attention(self.results, self._classifier(model, device), progress, size)
 
     def clusters(self) -> layout.Clusters:
         """The failures, grouped by their embeddings."""

@@ -196,6 +196,23 @@ def words(
 
 
 @commands.command()
+def heads(
+    folder: RunFolder,
+    sample: Annotated[int | None, Option(min=1, help="At most so many posts. Default: 40.")] = None,
+    model: RunModel = None,
+    device: Device = None,
+    out: TableFile = None,
+) -> None:
+    """Each attention head's effect on a run's posts, and whether attention points to causes."""
+    from wvl import api
+
+    study = api.load_run(folder).heads(model, device, sample)
+    print(study)
+    if out:
+        study.heads_report.write(out)
+
+
+@commands.command()
 def table(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="Result folders.")],
     by: Annotated[

@@ -50,8 +50,7 @@ def run_probe(
         asked = (parts[list(WORD_PARTS)] != table[list(WORD_PARTS)]).any(axis=1)
     else:
         asked = changed
-    if not results.manifest.public and not results.manifest.probe:
-        _check_files(table[asked], classifier)
+    check_files(results, table[asked], classifier)
     answers = rescore(classifier, parts[asked], probe.description, progress)
 
     embeddings = None if results.embeddings is None else results.embeddings.copy()
@@ -123,9 +122,11 @@ def post_of(parts: Mapping[Any, Any], with_pixels: bool = True) -> Post:
     return Post(**files, **{c: text for c, text in words.items() if text or CHANNELS[c] in files})
 
 
-def _check_files(table: pd.DataFrame, classifier: Classifier) -> None:
+def check_files(results: Results, rows: pd.DataFrame, classifier: Classifier) -> None:
     """A file that was replaced since the run would pass for an effect of the probe."""
-    with_files = table[(table[list(PIXEL_PARTS)] != "").any(axis=1)]
+    if results.manifest.public or results.manifest.probe:  # their fingerprints are not of files
+        return
+    with_files = rows[(rows[list(PIXEL_PARTS)] != "").any(axis=1)]
     if isinstance(classifier, TextClassifier) or with_files.empty:
         return
     stale = with_files[with_files.fingerprint != fingerprints(with_files)]

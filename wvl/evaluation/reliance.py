@@ -13,7 +13,7 @@ from wvl.evaluation.classifiers import Classifier
 from wvl.evaluation.probes import probeable, run_probe
 from wvl.progress import Progress, silent
 from wvl.results.comparison import Comparison, compare
-from wvl.results.folder import Results
+from wvl.results.folder import Results, sample_of
 from wvl.results.intervals import interval_note
 from wvl.results.metrics import Task
 from wvl.results.reports import Cell, Report, file_name, show_p
@@ -114,10 +114,7 @@ def reliance(
     """On at most `sample` posts. With `out`, each probe's run is kept in a folder inside it."""
     if out:
         check_apart(out, results)
-    if sample < 1:
-        raise InputError("The sample needs at least one post.")
-    table = probeable(results, classifier)
-    chosen = results.only(table.sample(min(sample, len(table)), random_state=0).index.sort_values())
+    chosen = results.only(sample_of(probeable(results, classifier), sample).index)
     probes = _probes(chosen.table)
     comparisons = {}
     for number, probe in enumerate(probes):

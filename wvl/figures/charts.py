@@ -12,6 +12,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from wvl.figures.style import COLOURS
 from wvl.labels import LABELS
+from wvl.results.heads import HeadEffects
 from wvl.results.intervals import Estimate, Floats
 from wvl.results.reports import Report
 from wvl.results.verdicts import FALSE_ALARM, MISS, OTHER_ERROR, RIGHT, Verdicts
@@ -132,13 +133,17 @@ def scatter_map(places: pd.DataFrame, colours: pd.Series, hover: pd.Series) -> g
     return figure.update_layout(dragmode="lasso", height=520, showlegend=True)
 
 
-def head_grid(effects: pd.DataFrame) -> go.Figure:
-    """`effects` has a row for each direction of attention, and a column for each head."""
+def head_grid(study: HeadEffects) -> go.Figure:
+    """Each cell's `customdata` is its direction and its head's number."""
+    grid = study.grid
+    taught = study.lessons.map(lambda lesson: lesson and f"<br>taught: {lesson}")
     heatmap = go.Heatmap(
-        z=effects.to_numpy().tolist(),
-        x=[f"head {head}" for head in effects.columns],
-        y=list(effects.index),
-        texttemplate="%{z:.3f}",
+        z=grid.to_numpy().tolist(),
+        x=[f"head {head}" for head in grid.columns],
+        y=list(grid.index),
+        customdata=[[[direction, head] for head in grid.columns] for direction in grid.index],
+        text=taught.to_numpy().tolist(),
+        texttemplate="%{z:.3f}%{text}",
         colorscale=[[0, "#F2F7FB"], [1, PALETTE[0]]],
         zmin=0,
         showscale=False,
@@ -149,7 +154,7 @@ def head_grid(effects: pd.DataFrame) -> go.Figure:
     figure = _figure([heatmap], "", "")
     figure.update_xaxes(showgrid=False, showline=False)
     figure.update_yaxes(showgrid=False, showline=False, autorange="reversed")
-    return figure.update_layout(height=110 + 34 * len(effects))
+    return figure.update_layout(height=110 + 44 * len(grid))
 
 
 def _one_against_rest(runs: Runs) -> Iterator[tuple[dict[str, Any], Any, Floats]]:

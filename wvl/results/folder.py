@@ -97,6 +97,13 @@ class Results:
         return self.rule(task, threshold).judge(self.table)
 
 
+def sample_of(table: pd.DataFrame, size: int) -> pd.DataFrame:
+    """At most so many rows, in their order. They are the same ones on every call."""
+    if size < 1:
+        raise InputError("The sample needs at least one post.")
+    return table.sample(min(size, len(table)), random_state=0).sort_index()
+
+
 def _assembled(
     manifest: Manifest, predictions: pd.DataFrame, folder: Path | None, media: Path
 ) -> Results:

@@ -15,7 +15,7 @@ from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
 from wvl.errors import InputError
-from wvl.results.folder import Results
+from wvl.results.folder import Results, sample_of
 from wvl.results.function_words import FUNCTION_WORDS
 from wvl.results.verdicts import FALSE_ALARM, MISS, Verdicts
 from wvl.results.words import WORD, all_words
@@ -41,7 +41,7 @@ def post_map(results: Results, size: int = MAP_POSTS) -> pd.DataFrame:
     table = results.table[results.table.error == ""]
     if len(table) < MIN_MAP_POSTS:
         raise InputError(f"A map needs at least {MIN_MAP_POSTS} posts.")
-    table = table.sample(min(size, len(table)), random_state=0).sort_index()
+    table = sample_of(table, size)
     vectors = _vectors(results, table)
     # t-SNE divides by the spread of the points, which copies of one post lack.
     vectors += np.random.default_rng(0).normal(0, 1e-4, vectors.shape)

@@ -6,7 +6,7 @@ from scipy.stats import hypergeom
 from sklearn.feature_extraction.text import CountVectorizer
 
 from wvl.post import CHANNELS
-from wvl.results.folder import Results
+from wvl.results.folder import Results, sample_of
 from wvl.results.intervals import Estimate, proportion
 from wvl.results.reports import Cell, Report, show_p
 from wvl.results.sheets import captioned
@@ -69,7 +69,7 @@ def word_report(results: Results, verdicts: Verdicts, words: pd.DataFrame) -> Re
 
 def _counts(posts: pd.DataFrame, kind: str) -> pd.DataFrame:
     """A row for each word tried. One with no more than its share of the errors gets a p of 1."""
-    posts = posts.sample(min(SAMPLE, len(posts)), random_state=0)
+    posts = sample_of(posts, SAMPLE)
     vectorizer = CountVectorizer(binary=True, token_pattern=WORD, min_df=MIN_POSTS)
     try:
         holds = vectorizer.fit_transform(all_words(posts))
