@@ -51,6 +51,8 @@ FORMS = {
     "lines.jsonl": lambda path: POSTS.to_json(path, orient="records", lines=True),
     "lines.json": lambda path: POSTS.to_json(path, orient="records", lines=True),
     "array.json": lambda path: POSTS.to_json(path, orient="records", indent=1),
+    "array.jsonl": lambda path: POSTS.to_json(path, orient="records"),
+    "pasted.csv": lambda path: path.write_text(f"```csv\n{CSV}```\n", "utf-8"),
     "wrapped.json": lambda path: path.write_text(json.dumps({"data": POSTS.to_dict("records")})),
     "columns.parquet": POSTS.to_parquet,
 }

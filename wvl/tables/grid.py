@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -35,6 +36,7 @@ ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 DETECTION_BYTES = 32 * 10**6
 SAMPLE_LINES = 2000
 PARQUET_BATCH = 256
+_FENCE = re.compile(r"```(csv|tsv|jsonl?|te?xt)?\s*")  # around a table copied from a chat
 _FAULTS = (OSError, ValueError, LookupError, SyntaxError, EOFError, BadZipFile, zlib.error)
 
 
@@ -95,7 +97,8 @@ def open_grid(source: Path | pd.DataFrame, options: TableOptions, embedded: Path
     encoding = options.encoding or _encoding_of(source)
     lines = partial(_lines, source, encoding)
     if suffix in _JSON:
-        sheet = _json(lines, as_text, may_be_array=suffix == ".json")
+        opens_array = next(lines(), "").lstrip().startswith("[")
+        sheet = _json(lines, as_text, may_be_array=suffix == ".json" or opens_array)
     else:
         sheet = _separated(lines, options, may_be_plain=suffix not in (".csv", ".tsv"))
     is_guess = not options.encoding and not encoding.lower().startswith("utf")
@@ -117,7 +120,8 @@ def _encoding_of(path: Path) -> str:
 def _lines(path: Path, encoding: str) -> Iterator[str]:
     with _opener(path)(path, "rt", encoding=encoding, newline="") as file:
         for line in file:  # files that were joined have a byte order mark at each seam
-            yield line.removeprefix("\ufeff") or "\n"
+            if not _FENCE.fullmatch(line):
+                yield line.removeprefix("\ufeff") or "\n"
 
 
 def _separated(
@@ -241,7 +245,7 @@ def _json_line(line: str, number: int) -> dict[str, Any] | Unreadable:
     if not line.strip():
         return {}
     try:
-        item = json.loads(line)
+        item = json.loads(line.rstrip().removesuffix(","))
     except ValueError:
         item = None
     return _record(item, f"Line {number}")
