@@ -48,6 +48,13 @@ class Column:
         return [modality for modality in MEDIA if modality in found]
 
     @property
+    def links_to_media(self) -> bool:
+        paths = [
+            value.partition("://")[2].partition("?")[0] for value in self.values if is_link(value)
+        ]
+        return any(map(modality_of, paths))
+
+    @property
     def holds_words(self) -> bool:
         others = [v for v in self.values if is_number(v) or is_link(v) or is_our_label(v)]
         return 2 * len(others) < len(self.values) and not self.modalities
@@ -175,9 +182,10 @@ class Chooser:
                 self._use_folder(modality, column, folders[column.at] or self.media)
         for column in self._free():
             self._say_if_unread(column, was_sought=column.at in folders)
+        if id_column and id_column[0].at in folders and not self._has(*MEDIA):
+            self._say_if_unread(id_column[0], was_sought=True)
 
     def _say_if_unread(self, column: Column, was_sought: bool) -> None:
-        is_picture_link = (is_link(v) and modality_of(v.partition("://")[2]) for v in column.values)
         if was_sought and self._expects(column) and not self._has(*MEDIA):
             raise self._no_files(column)
         if was_sought:
@@ -192,7 +200,7 @@ class Chooser:
                 f"The column {column.name} also names files. They are not read, unless you name "
                 f"it with {option}."
             )
-        elif any(is_picture_link) and not self._has(*MEDIA):
+        elif column.links_to_media and not self._has(*MEDIA):
             self.layout.unread.append(
                 f"The column {column.name} holds links to media, which are not downloaded."
             )

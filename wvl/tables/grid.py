@@ -85,10 +85,10 @@ def open_grid(source: Path | pd.DataFrame, options: TableOptions, embedded: Path
     if isinstance(source, pd.DataFrame):
         return _frame(source, as_text)
     if source.is_dir():
-        names, rows = media_rows(source)
-        return Grid([Sheet(Header(names, 0), lambda: rows)])
+        return _folder(source)
     suffix = format_of(source)
-    if suffix in _UNREAD:
+    is_packed_twice = suffix in (".xlsx", ".xlsm", ".parquet") and source.suffix.lower() == ".gz"
+    if suffix in _UNREAD or is_packed_twice:
         raise ValueError("save it as CSV, xlsx, JSON or Parquet, or unpack it")
     if suffix in (".xlsx", ".xlsm"):
         return _workbook(source, options, as_text)
@@ -103,6 +103,15 @@ def open_grid(source: Path | pd.DataFrame, options: TableOptions, embedded: Path
         sheet = _separated(lines, options, may_be_plain=suffix not in (".csv", ".tsv"))
     is_guess = not options.encoding and not encoding.lower().startswith("utf")
     return Grid([sheet], [f"The file was read as {encoding} text."] if is_guess else [])
+
+
+def _folder(folder: Path) -> Grid:
+    names, rows = media_rows(folder)
+    tables = [
+        path.name for path in sorted(folder.glob("[!.]*")) if format_of(path) in TABLE_SUFFIXES
+    ]
+    notes = [f"Only the folder's media is read. To read {name}, name that file." for name in tables]
+    return Grid([Sheet(Header(names, 0), lambda: rows)], notes[:1])
 
 
 def _opener(path: Path) -> Callable[..., Any]:

@@ -27,6 +27,7 @@ from wvl.tables.options import TableOptions
 
 _ID = re.compile(r"(?:hf://datasets/)?([\w.-]+/[\w.-]+)(?:/(.+))?")
 _PACKED = (".parquet", ".arrow", ".tar")  # which `datasets` reads
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")  # of an image folder
 _NOT_DATA = ("dataset_info", "dataset_dict", "state.json", "license", "readme", "requirements")
 _NO_SPLIT = "unnamed"
 BATCH = 64
@@ -40,8 +41,8 @@ def locate(name: str, options: TableOptions) -> Path:
     A part is a configuration's name, or the start of some files' paths.
     """
     path = Path(name).expanduser()
-    if path.is_dir() and (any(path.glob("metadata.*")) or any(path.glob("*/metadata.*"))):
-        files = [file for file in _data_files(path, "") if file.name.startswith("metadata.")]
+    if path.is_dir():
+        files = [file for file in visible_files(path) if file.name in _METADATA]
         return _gather(path.resolve().name, path, _by_split(path, files), None, options)
     if path.exists():
         return path
@@ -147,7 +148,7 @@ def _by_split(root: Path, files: list[Path]) -> Splits:
 
 def _is_packed(file: Path) -> bool:
     """An image folder's metadata.parquet only names the files beside it."""
-    return format_of(file) in _PACKED and not file.name.startswith("metadata.")
+    return format_of(file) in _PACKED and file.name not in _METADATA
 
 
 def _is_plain_table(file: Path) -> bool:
@@ -157,7 +158,7 @@ def _is_plain_table(file: Path) -> bool:
 def _gather(
     title: str, root: Path, splits: Splits, config: Config | None, options: TableOptions
 ) -> Path:
-    """One table with a `split` column, which is kept until the files change."""
+    """One table with a `split` column, kept until the files change; with no files, the folder."""
     files = [file for own in splits.values() for file in own]
     if not files:
         return root

@@ -42,7 +42,9 @@ class MediaFolder:
         return sum(_is_file(Path(path)) for path in paths if path)
 
     def search(self, cells: list[str], options: TableOptions) -> "MediaFolder | None":
-        """This folder if it holds any of the files, else the one of its own that holds most."""
+        """This folder, unless one of its subfolders holds far more of the files."""
+        if 2 * self.count(cells) >= len(cells):
+            return self
         folders = [self, *(replace(self, path=path) for path in _subfolders(self.path))]
         counts = [folder._best_reading(cells) for folder in folders]
         most = max(count for count, _ in counts)
