@@ -1,5 +1,6 @@
 """The pretrained captioner. Its captions are for the reader, and play no part in the label."""
 
+import re
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from typing import Any
@@ -22,7 +23,10 @@ from wvl.model.config import Config
 from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
-MAX_TOKENS = 40
+MAX_TOKENS = 64  # nearly every first sentence is shorter
+FULL_STOPS = (".", "!", "?")
+SENTENCE_END = re.compile(r'[.!?]"?(?= [A-Z"])')
+ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Mt|Jr|Jl|vs)\.$")
 # For each language, the request, and the word between two frames' captions.
 PROMPTS = {
     "English": ("Write a one-sentence caption for this image.", "Later:"),
@@ -67,7 +71,8 @@ class Captioner:
         return early if same else f"{early} {self.later} {late}"
 
     def describe(self, picture: NDArray[np.uint8], show: Show) -> str:
-        if (key := pixels_key(picture)) not in self._recent:
+        key = pixels_key(picture)
+        if key not in self._recent:
             self._recent[key] = self._write(picture, show)
         return self._recent[key]
 
@@ -85,12 +90,39 @@ class Captioner:
             answer = ids[0, inputs.input_ids.shape[1] :]
             return str(self.processor.decode(answer, skip_special_tokens=True)).lstrip()
 
-        def line_ended(ids: torch.Tensor, scores: Any, **_: Any) -> bool:
-            line, end, _rest = written(ids).partition("\n")
-            show(line)
-            return bool(end)
+        def sentence_ended(ids: torch.Tensor, scores: Any, **_: Any) -> bool:
+            sentence, ended = first_sentence(written(ids))
+            show(sentence)
+            return ended
 
         ids = self.model.generate(
-            **inputs, max_new_tokens=MAX_TOKENS, do_sample=False, stopping_criteria=[line_ended]
+            **inputs, max_new_tokens=MAX_TOKENS, do_sample=False, stopping_criteria=[sentence_ended]
         )
-        return written(ids).partition("\n")[0].strip()
+        sentence, ended = first_sentence(written(ids))
+        out_of_tokens = ids.shape[1] - inputs.input_ids.shape[1] == MAX_TOKENS
+        return closed(sentence, cut_off=out_of_tokens and not ended)
+
+
+def first_sentence(text: str) -> tuple[str, bool]:
+    """The first sentence, as far as it is written, and whether something follows it."""
+    line, line_break, _ = text.partition("\n")
+    for end in SENTENCE_END.finditer(line):
+        sentence = line[: end.end()]
+        if not _in_quotation(sentence) and not ABBREVIATION.search(sentence):
+            return sentence, True
+    return line.strip(), bool(line_break)
+
+
+def closed(sentence: str, cut_off: bool) -> str:
+    """With its full stop. One that was cut off ends at its last whole clause, or else word."""
+    if cut_off and not sentence.endswith(FULL_STOPS):
+        clauses, _, _ = sentence.rpartition(", ")
+        words, _, _ = sentence.rpartition(" ")
+        sentence = clauses if len(clauses) > len(sentence) / 2 else f"{words or sentence}..."
+    if sentence and not sentence.rstrip('"').endswith(FULL_STOPS):
+        sentence = sentence.rstrip(",;:") + "."
+    return f'{sentence}"' if _in_quotation(sentence) else sentence
+
+
+def _in_quotation(text: str) -> bool:
+    return text.count('"') % 2 == 1

@@ -15,6 +15,7 @@ from wvl.model.config import Backbone
 from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
+MIN_TOKENS = 10  # that even the shortest voice may take
 TOKENS_PER_SECOND = 9  # faster than anyone speaks; it ends a repetition loop
 # On unclear Indonesian, Whisper's guess strays as far as Georgian, and in a wrong language it
 # invents or translates. So its guess must lead Indonesian by these log-odds and, English aside, be
@@ -23,13 +24,38 @@ INDONESIAN, ENGLISH = "<|id|>", "<|en|>"
 ENGLISH_LEAD, OTHER_LEAD, SURE = 2.0, 5.0, 0.8
 
 
+class _Batch:
+    """Voices that the decoder writes out together, with what it has computed so far."""
+
+    def __init__(self, model: Any, sound: Tensor, pause: Callable[[], None]) -> None:
+        self.model, self.sound, self.pause = model, sound, pause
+        self.cache: Any = None
+
+    def step(self, tokens: list[list[int]]) -> Tensor:
+        """The logits of what follows each voice's new tokens, as [voice, vocabulary]."""
+        self.pause()
+        output = self.model(
+            encoder_outputs=(self.sound,),
+            decoder_input_ids=torch.tensor(tokens, device=self.sound.device),
+            cache=self.cache,
+            use_cache=True,
+        )
+        self.cache = output.cache
+        logits: Tensor = output.logits[:, -1].float()
+        return logits
+
+    def keep(self, rows: list[int]) -> None:
+        self.cache.batch_select_indices(torch.tensor(rows, device=self.sound.device))
+        self.sound = self.sound[rows]
+
+
 class Transcriber:
     def __init__(self, backbone: Backbone, hardware: Hardware) -> None:
         self.device = hardware.device
         self.model = hardware.ready(
             pretrained(WhisperForConditionalGeneration, backbone, **hardware.options)
         )
-        self.processor = pretrained(WhisperProcessor, backbone)
+        self.processor = pretrained(WhisperProcessor, backbone, clean_up_tokenization_spaces=False)
 
     @torch.inference_mode()
     def transcribe(
@@ -41,46 +67,32 @@ class Transcriber:
         language and the words, and a voice that has ended leaves the batch.
         """
         settings = self.model.generation_config
-        cache: Any = None
-        heard = torch.cat([self._encode(voice, pause) for voice in voices])
-        never = torch.tensor(settings.suppress_tokens, device=self.device)
-
-        def step(ids: list[list[int]]) -> Tensor:
-            nonlocal cache
-            pause()
-            output = self.model(
-                encoder_outputs=(heard,),
-                decoder_input_ids=torch.tensor(ids, device=self.device),
-                cache=cache,
-                use_cache=True,
-            )
-            cache = output.past_key_values
-            logits: Tensor = output.logits[:, -1].float()
-            return logits
-
-        languages = map(self._language, step([[settings.decoder_start_token_id]] * len(voices)))
+        sound = torch.cat([self._encode(voice, pause) for voice in voices])
+        batch = _Batch(self.model, sound, pause)
+        languages = map(
+            self._language, batch.step([[settings.decoder_start_token_id]] * len(voices))
+        )
         task = [settings.task_to_id["transcribe"], settings.no_timestamps_token_id]
-        logits = step([[settings.lang_to_id[language], *task] for language in languages])
+        logits = batch.step([[settings.lang_to_id[language], *task] for language in languages])
         logits[:, settings.begin_suppress_tokens] = -torch.inf
-        longest = [10 + int(TOKENS_PER_SECOND * len(voice) / SAMPLE_RATE) for voice in voices]
+
+        limits = [MIN_TOKENS + int(TOKENS_PER_SECOND * len(v) / SAMPLE_RATE) for v in voices]
         written: list[list[int]] = [[] for _ in voices]
-        going = list(range(len(voices)))
-        while going:
-            for at, token in zip(
-                going, logits.index_fill(1, never, -torch.inf).argmax(1).tolist(), strict=True
-            ):
-                written[at].append(token)
-            rows = [
-                row
-                for row, at in enumerate(going)
-                if written[at][-1] != settings.eos_token_id and len(written[at]) < longest[at]
-            ]
-            if cache and 0 < len(rows) < len(going):
-                cache.batch_select_indices(torch.tensor(rows, device=self.device))
-                heard = heard[rows]
-            if going := [going[row] for row in rows]:
-                logits = step([written[at][-1:] for at in going])
-        return list(self.processor.batch_decode(written, skip_special_tokens=True))
+        unfinished = list(range(len(voices)))  # the voice in each row of the batch
+        while True:
+            logits[:, settings.suppress_tokens] = -torch.inf
+            rows = []
+            for row, token in enumerate(logits.argmax(1).tolist()):
+                voice = unfinished[row]
+                written[voice].append(token)
+                if token != settings.eos_token_id and len(written[voice]) < limits[voice]:
+                    rows.append(row)
+            if not rows:
+                return list(self.processor.batch_decode(written, skip_special_tokens=True))
+            if len(rows) < len(unfinished):
+                batch.keep(rows)
+                unfinished = [unfinished[row] for row in rows]
+            logits = batch.step([written[voice][-1:] for voice in unfinished])
 
     def _encode(self, voice: NDArray[np.float32], pause: Callable[[], None]) -> Any:
         pause()
@@ -90,9 +102,11 @@ class Transcriber:
 
     def _language(self, logits: Tensor) -> str:
         ids: dict[str, int] = self.model.generation_config.lang_to_id
-        chances = dict(zip(ids, logits[list(ids.values())].log_softmax(0).tolist(), strict=True))
-        guess = max(chances, key=chances.__getitem__)
-        lead = chances[guess] - chances[INDONESIAN]
+        by_language = logits[list(ids.values())].log_softmax(0).tolist()
+        log_probabilities = dict(zip(ids, by_language, strict=True))
+        guess = max(log_probabilities, key=log_probabilities.__getitem__)
+        lead = log_probabilities[guess] - log_probabilities[INDONESIAN]
         if guess == ENGLISH:
             return guess if lead > ENGLISH_LEAD else INDONESIAN
-        return guess if lead > OTHER_LEAD and chances[guess] > log(SURE) else INDONESIAN
+        sure = log_probabilities[guess] > log(SURE)
+        return guess if sure and lead > OTHER_LEAD else INDONESIAN
