@@ -51,7 +51,7 @@ def train(
     if checkpoint and preset:
         raise InputError("Start from either --checkpoint or --preset.")
     if name is None:
-        if any(option is not None for option in (checkpoint, preset, epochs, batch, rate, seed)):
+        if any(option is not None for option in (preset, epochs, batch, rate, seed)):
             raise InputError(
                 "Those options are for training on a table: wvl train TABLE --out DIR."
             )
@@ -59,7 +59,7 @@ def train(
 
         out.mkdir(parents=True, exist_ok=True)
         with locked(out):
-            train(data or home() / "data", out, work)
+            train(data or home() / "data", out, work, device=device, start=checkpoint)
         print(f"Saved. To try it: wvl app --checkpoint {quoted(out)}")
         return
 
@@ -115,7 +115,7 @@ def ablate(
     checkpoint: CheckpointName = None,
     device: Device = None,
 ) -> None:
-    """Retrain the fusion on a labelled table without each modality and each of its parts."""
+    """Retrain the fusion on a labelled table without each part of the posts or of the model."""
     table = options.read_table(name, table_options)
     table.check_labels()
     from wvl.results.outputs import claim_folder
