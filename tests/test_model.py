@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import fields, replace
 from itertools import product
+from zlib import crc32
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made import TINY, WIDTH, features, passage, random_fusion
 from safetensors.torch import load_file, save_file
-from sklearn.preprocessing import normalize
+from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoConfig
 
 from wvl import ModelError
@@ -276,12 +277,15 @@ def test_a_post_can_be_left_with_any_of_its_parts():
 
 
 def test_the_ngram_model_is_scikit_learns_tfidf_times_its_weights():
-    model = NgramModel(replace(TINY, ngram_buckets=512))
-    model.idf.uniform_(1, 5)
+    texts = ["dasar bodoh bodoh", "selamat pagi semua", "a"]
+    theirs = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), binary=True)
+    tfidf = torch.tensor(theirs.fit_transform(texts).toarray()).float()
+    model = NgramModel(replace(TINY, ngram_buckets=2**18))
+    buckets = [crc32(ngram.encode()) % 2**18 for ngram in theirs.get_feature_names_out()]
+    model.idf[buckets] = torch.tensor(theirs.idf_).float()
     model.weight.normal_()
-    texts = ["dasar bodoh", "", "selamat pagi semua"]
-    tfidf = normalize(model.hasher.transform(texts).toarray() * model.idf.numpy())
-    torch.testing.assert_close(model(texts), torch.tensor(tfidf).float() @ model.weight)
+    torch.testing.assert_close(model(texts), tfidf @ model.weight[buckets])
+    assert model([""]).isfinite().all()
 
 
 def test_a_device_that_is_not_there_is_refused():

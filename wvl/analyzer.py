@@ -16,13 +16,14 @@ from wvl.media.reading import Reading
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.features import Features
 from wvl.model.hardware import Hardware
-from wvl.post import READ_CHANNELS, Post, as_post, batched
+from wvl.post import BATCH, READ_CHANNELS, Post, as_post, batched
 from wvl.predictions import COLUMNS, with_inputs
 from wvl.progress import Progress, silent
 from wvl.result import Explanation, Result
 from wvl.tables.options import TableOptions
 from wvl.tables.table import Table, to_posts
 
+GPU_BATCH = 8 * BATCH
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 
@@ -60,6 +61,11 @@ class Analyzer:
     def identity(self) -> str:
         """The checkpoint's hash."""
         return self.engine.checkpoint.sha256
+
+    @property
+    def batch(self) -> int:
+        """How many short texts' worth of posts are scored together."""
+        return BATCH if self.engine.hardware.device.type == "cpu" else GPU_BATCH
 
     def read(self, post: Post | str, progress: Progress = silent) -> Reading:
         return self.reader.read(as_post(post), self._transcribe, progress)
@@ -129,7 +135,7 @@ class Analyzer:
         return with_inputs(answers, rows).set_axis(frame.index)
 
     def _score_all(self, posts: Iterable[Post]) -> pd.DataFrame:
-        tables = [self.score(batch) for batch in batched(posts)]
+        tables = [self.score(batch) for batch in batched(posts, self.batch)]
         return pd.concat(tables or [self.score([])], ignore_index=True)
 
     def score(self, posts: list[Post], progress: Progress = silent) -> pd.DataFrame:
@@ -137,10 +143,11 @@ class Analyzer:
         return self._run(Engine.score, *self.read_batch(posts, progress))
 
     def encode(self, posts: Iterable[Post]) -> Iterator[tuple[list[Features], pd.DataFrame]]:
-        """Batch by batch: the encoders' output, and the words read or the reason why none were."""
-        for batch in batched(posts):
+        """Batch by batch: the encoders' output on the CPU, and the words read or why none were."""
+        for batch in batched(posts, self.batch):
             readings, read = self.read_batch(batch)
-            yield self.engine.encoders.encode(readings), read
+            encoded = self.engine.encoders.encode(readings)
+            yield [{m: stream.cpu() for m, stream in post.items()} for post in encoded], read
 
     def read_batch(
         self, posts: list[Post], progress: Progress = silent

@@ -24,6 +24,7 @@ from wvl.paths import PACKAGE, shipped
 from wvl.tables.splits import HELD_OUT
 
 FUSION_SHARE = 0.1
+MAX_PICTURES = {"train": 500, "val": 100}  # of one source; encoding them is the slow part
 WRITTEN = ("written", "patterns")  # the sources whose posts have slots
 # Of near copies in two splits, the one that comes first here stays. What has been trained on cannot
 # be unlearnt, so there the held-out copy goes.
@@ -40,7 +41,8 @@ def load_corpus(data: Path) -> pd.DataFrame:
     patterns = rows[rows.source == "patterns"].assign(split="train", for_fusion=False)
     rows = assign_splits(drop_duplicates(rows[rows.source != "patterns"]))
     rows = pd.concat([rows, patterns.assign(key="", picture="")])
-    return drop_near_copies(rows, _outside_texts(data)).reset_index(drop=True)
+    rows = drop_near_copies(rows, _outside_texts(data)).reset_index(drop=True)
+    return thin_pictures(rows).reset_index(drop=True)
 
 
 def drop_duplicates(rows: pd.DataFrame) -> pd.DataFrame:
@@ -85,6 +87,13 @@ def drop_near_copies(rows: pd.DataFrame, outside: list[str]) -> pd.DataFrame:
     beaten = (splits[mine] != splits[other]) & (ranks.to_numpy()[other] < ranks.to_numpy()[mine])
     copies = rows.key.isin(set(map(text_key, outside)) - {""}) & (rows.split != "test")
     return rows[~(copies | rows.index.isin(rows.index[mine[beaten]]))]
+
+
+def thin_pictures(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep a source's first pictures in the order of their hash, and all of its test split."""
+    pictured = rows[rows.image != ""].sort_values("picture")
+    place = pictured.groupby(["source", "split"]).cumcount()
+    return rows.drop(place.index[place >= pictured.split.map(MAX_PICTURES)])
 
 
 def filled(rows: pd.DataFrame, rng: random.Random) -> list[str]:

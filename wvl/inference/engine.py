@@ -83,8 +83,8 @@ class Engine:
             "brief": [r.brief for r in readings],
             "cut_short": [r.incomplete for r in readings],
         }
-        embeddings = [self._embedding(post) for post in features]
-        return table.assign(**alone, **facts, embedding=pd.Series(embeddings, dtype=object))
+        embeddings = pd.Series(list(self._embeddings(features)), dtype=object)
+        return table.assign(**alone, **facts, embedding=embeddings)
 
     def transcribe(self, voices: Sequence[NDArray[np.float32]]) -> list[str]:
         return self.transcriber.transcribe(voices, self._pause)
@@ -125,16 +125,25 @@ class Engine:
         lessons = lessons_at_work(self.config, asking, asked)
         return AttentionMap(weights.cpu().numpy(), queries, keys, tuple(lessons))
 
-    def _embedding(self, post: Features) -> NDArray[np.float32]:
-        """The mean of its passages' summaries, then its whole picture or its frames' mean."""
-        words, pixels = torch.zeros(self.config.text_width), torch.zeros(self.config.vision_width)
-        for modality, stream in post.items():
-            for passage in stream.passages.values():
-                words += passage.summary
-            own_tower = modality == "video" and self.config.video_backbone
-            if stream.pictures is not None and not own_tower and not pixels.any():
-                pixels = stream.pictures[:, 0].float().mean(0)
-        return torch.cat([F.normalize(words, dim=0), F.normalize(pixels, dim=0)]).numpy()
+    def _embeddings(self, posts: Sequence[Features]) -> NDArray[np.float32]:
+        """For each post, the mean direction of its summaries, then that of its pictures."""
+        summaries, wholes = [], []
+        for row, post in enumerate(posts):
+            for modality, stream in post.items():
+                summaries += [(row, passage.summary) for passage in stream.passages.values()]
+                own_tower = modality == "video" and self.config.video_backbone
+                if stream.pictures is not None and not own_tower:
+                    wholes.append((row, stream.pictures[:, 0].float().mean(0)))
+
+        def directions(found: list[tuple[int, torch.Tensor]], width: int) -> torch.Tensor:
+            sums = torch.zeros(len(posts), width)
+            if found:
+                rows, vectors = zip(*found, strict=True)
+                sums.index_add_(0, torch.tensor(rows), torch.stack(vectors).cpu())
+            return F.normalize(sums)
+
+        words = directions(summaries, self.config.text_width)
+        return torch.cat([words, directions(wholes, self.config.vision_width)], 1).numpy()
 
     def _pause(self) -> None:
         with torch.inference_mode(False):  # as it is for any other call

@@ -6,6 +6,7 @@ stretched or spaced letters are undone. Each word keeps its place in the origina
 
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 from anyascii import anyascii
@@ -13,6 +14,7 @@ from anyascii import anyascii
 from wvl.media.repair import repair
 
 KEY_LETTERS = 80  # retweets and reposts differ only in their tails
+REMEMBERED_WORDS = 2**16
 STOP = "\n"  # marks a cleaned word as the last of its sentence
 
 _BOXED = r"\u24b6-\u24e9\U0001f130-\U0001f189\U0001f1e6-\U0001f1ff"  # letters filed as symbols
@@ -101,6 +103,7 @@ def text_key(text: str) -> str:
     return "".join(filter(str.isalnum, clean(text)))[:KEY_LETTERS]
 
 
+@lru_cache(REMEMBERED_WORDS)
 def _clean_word(word: str) -> str:
     if word.startswith("#"):
         parts = regex.split(r"(?<=\p{Ll}{2})(?=\p{Lu}\p{Ll})", word[1:])

@@ -3,7 +3,7 @@
 Beyond the paper, the words of an image or a video also attend to its own pixels, and back. They do
 so through the layers that typed words use.
 
-Axes: B posts, H heads, T tokens, Q queries, K keys, D width, R the pointers' width.
+Axes: B posts, H heads, T tokens, Q queries, K keys, D width, R a pointer's length.
 """
 
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Tokens:
     states: Tensor  # [B, T, D]
     kinds: Tensor  # [B, T]
     mask: Tensor  # [B, T] true for real tokens; all false where a post lacks the modality
-    pointers: Tensor | None = None  # [B, T, H, R], if heads were taught
+    pointers: Tensor | None = None  # [B, T, R], if heads were taught
     spans: dict[str, slice] = field(default_factory=dict)  # where each part's tokens are
 
     def part(self, name: str) -> "Tokens":

@@ -72,7 +72,7 @@ class Config:
     bmhca: bool  # False is late fusion
     within_modality: bool  # whether words also attend to their own modality's pixels, and back
     lessons: tuple[Lesson, ...]  # what each head was taught; empty if none was
-    pointer_width: int  # of a taught head's own queries and keys
+    pointer_width: int  # of the vectors by which taught heads match words with patches
     untaught_score: float  # what a taught head adds to the scores that its lesson leaves out
     gate: bool  # False is the paper's printed Algorithm 2
     joint_layer: bool  # a hidden layer over all streams, which late fusion needs
@@ -127,7 +127,7 @@ COMPACT = Config(
     bmhca=True,
     within_modality=True,
     lessons=(),
-    pointer_width=64,
+    pointer_width=256,
     untaught_score=-4.0,
     gate=True,
     joint_layer=False,

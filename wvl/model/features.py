@@ -28,7 +28,20 @@ class Stream:
     pictures: Tensor | None = None  # [pictures, 1 + patches, width]
     moments: tuple[float, ...] = (0.0,)  # of the pictures, from 0 at the start to 1 at the end
 
+    @property
+    def size(self) -> int:
+        """How many tokens it has."""
+        words = sum(1 + passage.vectors.shape[0] for passage in self.passages.values())
+        return 1 + words + (0 if self.pictures is None else self.pictures.shape[:2].numel())
 
+    def cpu(self) -> "Stream":
+        passages = {channel: passage.cpu() for channel, passage in self.passages.items()}
+        return Stream(
+            passages, None if self.pictures is None else self.pictures.cpu(), self.moments
+        )
+
+
+NOTHING = Stream()
 Features = dict[str, Stream]  # by modality; an absent one has no entry
 
 
@@ -85,21 +98,43 @@ def worst_verdict(streams: Iterable[Stream], config: Config) -> Tensor:
     return verdicts[int(severity(torch.stack(verdicts), config).argmax())]
 
 
+def like_batches(posts: Sequence[Features], tokens: int) -> list[list[int]]:
+    """Indices of the posts that have a stream, in batches of like shape and about `tokens`."""
+    shapes = {
+        index: (parts_of(post), sum(stream.size for stream in post.values()))
+        for index, post in enumerate(posts)
+        if post
+    }
+    batches: list[list[int]] = []
+    longest = 0
+    for index in sorted(shapes, key=shapes.__getitem__):
+        _, size = shapes[index]
+        longest = max(longest, size)
+        if not batches or (len(batches[-1]) + 1) * longest > tokens:
+            batches.append([])
+            longest = size
+        batches[-1].append(index)
+    return batches
+
+
 def collate(posts: Sequence[Features], device: torch.device) -> dict[str, PartBatch]:
     """A batch for each part that any of the posts has tokens for."""
     batches = {}
+    present = {modality for post in posts for modality in post}
     for part, modality in PARTS.items():
+        if modality not in present:
+            continue
         vectors: list[Tensor] = []
         kinds: list[int] = []
         moments: list[float] = []
         lengths = []
         for post in posts:
-            stream, before = post.get(modality, Stream()), len(kinds)
+            stream, before = post.get(modality, NOTHING), len(kinds)
             if part in stream.passages:
                 passage = stream.passages[part]
-                vectors += [passage.summary[None], passage.vectors]
-                kinds += [SUMMARY] + [WORD] * len(passage.vectors)
-                moments += [0.0] * (1 + len(passage.vectors))
+                vectors += [passage.summary.unsqueeze(0), passage.vectors]
+                kinds += [SUMMARY] + [WORD] * passage.vectors.shape[0]
+                moments += [0.0] * (len(kinds) - before)
             elif part not in CHANNELS and stream.pictures is not None:
                 count, size, _ = stream.pictures.shape
                 vectors.append(stream.pictures.flatten(0, 1))

@@ -20,15 +20,15 @@ from wvl.model.bmhca import BMHCA, Direction, Tokens
 from wvl.model.config import Config
 from wvl.model.decoder import CaptionDecoder
 from wvl.model.features import (
+    NOTHING,
     STREAM,
     SUMMARY,
     TOKEN_KINDS,
     WHOLE,
     Features,
     PartBatch,
-    Stream,
     collate,
-    parts_of,
+    like_batches,
     worst_verdict,
 )
 from wvl.model.lessons import Lessons
@@ -37,7 +37,7 @@ from wvl.model.text import MASKED, severity
 from wvl.post import MODALITIES
 from wvl.result import PARTS
 
-INFERENCE_BATCH = 32
+CPU_TOKENS, GPU_TOKENS = 2**11, 2**15  # in a batch for inference, with its padding
 SMALLEST_PROBABILITY = 1e-7
 # Training starts with streams that find nothing themselves, mostly trust the verdict on their
 # words, and pool wholes over parts, and with a gate that leans to the worst stream.
@@ -134,10 +134,11 @@ class Fusion(nn.Module):
         device = self.temperature.device
         batches = collate(posts, device)
         present = torch.tensor([[m in post for m in MODALITIES] for post in posts], device=device)
+        modalities = [m for m in MODALITIES if any(m in post for post in posts)]
+        attends = len(modalities) > 1 or len(batches) > 1
         streams = {
-            modality: self._tokens(modality, batches, present[:, at])
-            for at, modality in enumerate(MODALITIES)
-            if any(modality in post for post in posts)
+            m: self._tokens(m, batches, present[:, MODALITIES.index(m)], attends)
+            for m in modalities
         }
         states = {m: stream.states for m, stream in streams.items()}
         attention: dict[Direction, Tensor] = {}
@@ -150,7 +151,7 @@ class Fusion(nn.Module):
         pooled = self.temperature.new_zeros(*present.shape, self.config.width)
         gate = self.temperature.new_zeros(present.shape)
         for m, stream in streams.items():
-            verdicts = [worst_verdict([post.get(m, Stream())], self.config) for post in posts]
+            verdicts = [worst_verdict([post.get(m, NOTHING)], self.config) for post in posts]
             at = MODALITIES.index(m)
             logits[:, at], gate[:, at], pooled[:, at] = self.readouts[m](
                 states[m], stream, torch.stack(verdicts).to(device)
@@ -176,16 +177,21 @@ class Fusion(nn.Module):
         """
         scores = torch.tensor(self.config.class_prior).log().repeat(len(posts), 1)
         gate = torch.zeros(len(posts), len(MODALITIES))
-        filled = [index for index, post in enumerate(posts) if post]
-        filled.sort(key=lambda index: parts_of(posts[index]))  # like posts pad less
-        for start in range(0, len(filled), INFERENCE_BATCH):
-            batch = filled[start : start + INFERENCE_BATCH]
+        batches = like_batches(posts, CPU_TOKENS if self.temperature.is_cpu else GPU_TOKENS)
+        logits, log_gates = [], []
+        for batch in batches:
             output = self([posts[index] for index in batch])
-            scores[batch] = output.logits.log_softmax(-1).cpu()
-            gate[batch] = output.log_gate.exp().cpu()
+            logits.append(output.logits)
+            log_gates.append(output.log_gate)
+        if batches:
+            filled = [index for batch in batches for index in batch]
+            scores[filled] = torch.cat(logits).log_softmax(-1).cpu()
+            gate[filled] = torch.cat(log_gates).exp().cpu()
         return scores, gate
 
-    def _tokens(self, modality: str, batches: dict[str, PartBatch], present: Tensor) -> Tokens:
+    def _tokens(
+        self, modality: str, batches: dict[str, PartBatch], present: Tensor, attends: bool
+    ) -> Tokens:
         """The stream's own token, followed by each of its parts."""
         own = {part: batch for part, batch in batches.items() if PARTS[part] == modality}
         states = [self.project.stream_token().expand(len(present), 1, -1)]
@@ -199,8 +205,8 @@ class Fusion(nn.Module):
             spans[part] = slice(start, start + batch.rows.shape[1])
             start = spans[part].stop
         pointers = None
-        if self.lessons:
-            shape = (len(present), 1, self.config.heads, self.config.pointer_width)
+        if self.lessons and attends:
+            shape = (len(present), 1, self.lessons.words.linear.out_features)
             taught = [b.pad(self.lessons(part, b.vectors, b.kinds)) for part, b in own.items()]
             pointers = torch.cat([self.temperature.new_zeros(shape), *taught], 1)
         return Tokens(

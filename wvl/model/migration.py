@@ -24,7 +24,7 @@ _IMPLIED = {
     "patch_size": 0.3,
     "within_modality": False,
     "lessons": (),
-    "pointer_width": 64,
+    "pointer_width": 256,
     "untaught_score": -4.0,
     "joint_layer": False,
 }

@@ -3,15 +3,29 @@
 It knows slang and misspelt or run-together insults that the backbone's pieces break apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from functools import lru_cache
+from zlib import crc32
 
+import numpy as np
 import torch
-import torch.nn.functional as F
-from sklearn.feature_extraction.text import HashingVectorizer
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 from torch import Tensor, nn
 
 from wvl.labels import LABELS
+from wvl.media.text import REMEMBERED_WORDS
 from wvl.model.config import Config
+
+
+def ngrams_of(word: str, lengths: tuple[int, int]) -> set[str]:
+    """A space marks each end of the word."""
+    padded, (shortest, longest) = f" {word} ", lengths
+    return {
+        padded[start : start + length]
+        for length in range(shortest, longest + 1)
+        for start in range(len(padded) - length + 1)
+    }
 
 
 class NgramModel(nn.Module):
@@ -22,25 +36,37 @@ class NgramModel(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.hasher = HashingVectorizer(
-            analyzer="char_wb",
-            ngram_range=config.ngram_lengths,
-            n_features=config.ngram_buckets,
-            alternate_sign=False,
-            binary=True,
-            norm=None,
-        )
-        self.register_buffer("idf", torch.ones(config.ngram_buckets))
-        self.register_buffer("weight", torch.zeros(config.ngram_buckets, len(LABELS)))
+        self.lengths, self.buckets = config.ngram_lengths, config.ngram_buckets
+        self.register_buffer("idf", torch.ones(self.buckets))
+        self.register_buffer("weight", torch.zeros(self.buckets, len(LABELS)))
 
-    def forward(self, texts: Sequence[str]) -> Tensor:
+    def occurrences(self, texts: Iterable[str]) -> csr_matrix:
+        """[texts, buckets]: 1 where a cleaned text has an n-gram of that hash."""
+        found = [
+            np.concatenate([_hashes(word, self.lengths) for word in text.split() or [""]])
+            for text in texts
+        ]
+        starts = np.cumsum([0, *map(len, found)])
+        buckets = np.concatenate(found) % self.buckets
+        ones = np.ones(len(buckets), bool)
+        matrix = csr_matrix((ones, buckets, starts), (len(found), self.buckets))
+        matrix.sum_duplicates()
+        return matrix.astype(np.float32)
+
+    def forward(self, texts: Iterable[str]) -> Tensor:
         """Logits [texts, classes] of cleaned texts."""
-        found = self.hasher.transform(texts)
-        buckets = torch.tensor(found.indices, device=self.idf.device)
-        starts = torch.tensor(found.indptr[:-1], device=self.idf.device)
-        idf = self.idf[buckets]
-        sums = F.embedding_bag(buckets, self.weight, starts, mode="sum", per_sample_weights=idf)
-        squares = F.embedding_bag(
-            buckets, self.idf[:, None], starts, mode="sum", per_sample_weights=idf
+        found = self.occurrences(texts)
+        buckets = torch.from_numpy(found.indices).to(self.idf.device)
+        owners = torch.from_numpy(found.tocoo().row).to(self.idf.device)
+        idf = self.idf.index_select(0, buckets)
+        squares = idf.new_zeros(found.shape[0]).index_add_(0, owners, idf.square())
+        tfidf = idf * squares.rsqrt().index_select(0, owners)
+        starts = torch.from_numpy(found.indptr[:-1]).to(self.idf.device)
+        return nn.functional.embedding_bag(
+            buckets, self.weight, starts, mode="sum", per_sample_weights=tfidf
         )
-        return sums / squares.sqrt().clamp(min=1)
+
+
+@lru_cache(REMEMBERED_WORDS)
+def _hashes(word: str, lengths: tuple[int, int]) -> NDArray[np.uint32]:
+    return np.array([crc32(ngram.encode()) for ngram in ngrams_of(word, lengths)], np.uint32)

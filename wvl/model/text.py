@@ -4,29 +4,33 @@ A passage of any length is read in overlapping windows. Each window gets a verdi
 takes its worst window's, so harmless words cannot dilute an insult. The more sentences a long
 passage has, the likelier that one looks bad by chance, so the worst must then be surer.
 
-Axes: N windows, R rows of windows, T word pieces, W words, D the backbone's width, C classes.
+Axes: N windows, R rows of windows, T pieces in a row, P pieces in all windows, W words, D the
+backbone's width, C classes.
 """
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import log
 
+import numpy as np
 import regex
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
 from wvl.labels import LABELS
-from wvl.media.text import STOP
+from wvl.media.text import REMEMBERED_WORDS, STOP
 from wvl.model.config import Config
 from wvl.model.hardware import Hardware
 from wvl.model.ngrams import NgramModel
 from wvl.model.pretrained import pretrained
-from wvl.model.windows import SPECIAL_PIECES, Window, cut, pack
+from wvl.model.windows import Rows, Window, cut, pack
 
 CPU_ROWS, GPU_ROWS = 16, 512  # in a batch
 MASKED = -1e9  # an attention score that gives weight 0
@@ -34,13 +38,19 @@ MASKED = -1e9  # an attention score that gives weight 0
 
 @dataclass(frozen=True)
 class Passage:
-    """Encoded words. Of a long passage, those of the worst windows are kept."""
+    """Encoded words. Of a long passage, those of the worst windows are kept.
+
+    The summary and the vectors are on the encoder's device, and the rest is on the CPU.
+    """
 
     summary: Tensor  # [D], of the worst window
     verdict: Tensor  # [C] log-probabilities, of the worst window
     vectors: Tensor  # [W, D]
     kept: Tensor  # [W] indices of the words that `vectors` stand for
     worst: tuple[int, int]  # the worst window's first word, and the one after its last
+
+    def cpu(self) -> "Passage":
+        return replace(self, summary=self.summary.cpu(), vectors=self.vectors.cpu())
 
 
 def severity(logits: Tensor, config: Config) -> Tensor:
@@ -64,6 +74,9 @@ class TextEncoder(nn.Module):
             dtype=dtype,
         )
         self.tokenizer = pretrained(AutoTokenizer, source)
+        self.tokenizer.backend_tokenizer.no_padding()
+        self.tokenizer.backend_tokenizer.no_truncation()
+        self._pieces = lru_cache(REMEMBERED_WORDS)(self._tokenize)
         roberta = "roberta" in self.backbone.config.model_type  # counts positions from after `pad`
         self.first_position = self.tokenizer.pad_token_id + 1 if roberta else 0
         rank = config.lora_rank
@@ -100,122 +113,126 @@ class TextEncoder(nn.Module):
 
     def windows(self, passages: Sequence[Sequence[str]]) -> list[list[Window]]:
         """Each passage of cleaned words as windows."""
-        pieces = self._tokenize({word.removesuffix(STOP) for words in passages for word in words})
-        return [
-            cut(words, [pieces[word.removesuffix(STOP)] for word in words], self.config)
-            for words in passages
-        ]
+        return [cut(words, list(map(self._pieces, words)), self.config) for words in passages]
 
-    def forward(self, windows: Sequence[Window]) -> tuple[list[Tensor], Tensor, Tensor]:
-        """Each window's piece vectors [T, D], then summaries [N, D] and logits [N, C]."""
+    def forward(self, windows: Sequence[Window]) -> tuple[Tensor, NDArray[np.intp], Tensor, Tensor]:
+        """The pieces' vectors [P, D], where each window starts among them [N], and the windows'
+        summaries [N, D] and logits [N, C].
+        """
         rows = pack(windows, self.config)
         size = CPU_ROWS if self.head.weight.is_cpu else GPU_ROWS
-        pieces: dict[int, Tensor] = {}
-        for start in range(0, len(rows), size):
-            batch = rows[start : start + size]
-            hidden = self._hidden([[windows[index] for index in row] for row in batch])
-            lengths = [len(windows[i].pieces) + SPECIAL_PIECES for row in batch for i in row]
-            pieces.update(
-                zip((i for row in batch for i in row), hidden.split(lengths), strict=True)
-            )
-        ordered = [pieces[index] for index in range(len(windows))]
-        summaries = self._summarise(ordered)
+        ends = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
+        batches = [Rows.of(windows, rows[at : at + size], ends) for at in range(0, len(rows), size)]
+        pieces = torch.cat([self._hidden(batch) for batch in batches])
+        lengths = np.concatenate([batch.lengths for batch in batches])
+        starts = lengths.cumsum() - lengths
+        unpacked = np.argsort([index for row in rows for index in row])
+        summaries = self._summarise(pieces, starts)[self._on_device(unpacked)]
         logits = self.head(summaries) * self.config.head_scale
         if self.ngrams:
             logits = logits + self.ngrams([window.text for window in windows])
-        return [vectors[1:-1] for vectors in ordered], summaries, logits
+        return pieces, starts[unpacked], summaries, logits
 
     @torch.no_grad()
     def encode(self, passages: Sequence[Sequence[str]]) -> list[Passage]:
-        """Encode passages of cleaned words. The result is on the CPU."""
+        """Encode passages of cleaned words."""
         if not passages:
             return []
         grouped = self.windows(passages)
-        pieces, summaries, logits = self([window for group in grouped for window in group])
-        summaries, logits = summaries.cpu(), logits.cpu()
-        encoded, start = [], 0
-        for words, group in zip(passages, grouped, strict=True):
-            own = slice(start, start + len(group))
-            vectors = _word_vectors(len(words), group, torch.cat(pieces[own]).cpu())
-            encoded.append(self._passage(group, vectors, summaries[own], logits[own]))
-            start = own.stop
-        return encoded
+        windows = [window for group in grouped for window in group]
+        pieces, starts, summaries, logits = self(windows)
+        vectors = self._word_vectors(list(map(len, passages)), grouped, pieces, starts)
 
-    def _tokenize(self, words: set[str]) -> dict[str, list[int]]:
+        logits = logits.cpu()
+        severities = severity(logits, self.config).tolist()
+        ranked, first = [], 0  # each passage's windows, the worst first
+        for group in grouped:
+            own = range(first, first + len(group))
+            ranked.append(sorted(own, key=severities.__getitem__, reverse=True))
+            first = own.stop
+        worst = [order[0] for order in ranked]
+        discounts = torch.tensor([[0, 0, self._discount(group)] for group in grouped])
+        verdicts = (logits[worst] + discounts).log_softmax(-1)
+        return [
+            self._passage([windows[index] for index in order], summary, verdict, words)
+            for order, summary, verdict, words in zip(
+                ranked, summaries[worst], verdicts, vectors, strict=True
+            )
+        ]
+
+    def _tokenize(self, word: str) -> list[int]:
         """An emoji that the vocabulary lacks is read by its name, such as "pile of poo"."""
-        if not words:
-            return {}
-        ids = self.tokenizer(list(words), add_special_tokens=False).input_ids
-        pieces = dict(zip(words, ids, strict=True))
-        for word in words:
-            if self.tokenizer.unk_token_id in pieces[word]:
-                named = regex.sub(r"\p{Extended_Pictographic}", _emoji_name, word).strip()
-                pieces[word] = self.tokenizer(named or word, add_special_tokens=False).input_ids
+        encode, word = self.tokenizer.backend_tokenizer.encode, word.removesuffix(STOP)
+        pieces: list[int] = encode(word, add_special_tokens=False).ids
+        if not word.isascii() and self.tokenizer.unk_token_id in pieces:
+            named = regex.sub(r"\p{Extended_Pictographic}", _emoji_name, word).strip()
+            pieces = encode(named or word, add_special_tokens=False).ids
         return pieces
 
-    def _hidden(self, rows: Sequence[Sequence[Window]]) -> Tensor:
-        """The vectors [pieces, D] of all the rows' pieces, the special ones included, in order.
+    def _hidden(self, rows: Rows) -> Tensor:
+        """The vectors [P, D] of the rows' pieces, the special ones included, in order.
 
         Windows that share a row save padding, and cannot see each other.
         """
-        first, last = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
-        cells = [
-            [
-                (piece, self.first_position + position, number)
-                for number, window in enumerate(row)
-                for position, piece in enumerate([first, *window.pieces, last])
-            ]
-            for row in rows
-        ]
-        longest = max(map(len, cells))
-        padding = (self.tokenizer.pad_token_id, self.tokenizer.pad_token_id, -1)
-        table = torch.tensor([row + [padding] * (longest - len(row)) for row in cells])
-        ids, positions, owners = table.to(self.head.weight.device).unbind(-1)  # each [R, T]
+        padding, is_piece = self.tokenizer.pad_token_id, rows.owners >= 0
+        ids = self._on_device(np.where(is_piece, rows.ids, padding))
+        positions = np.where(is_piece, self.first_position + rows.positions, padding)
+        owners = self._on_device(rows.owners)
         dtype = self.backbone.dtype
         apart = (owners[:, None, :, None] != owners[:, None, None, :]).to(dtype) * MASKED
         mixed = dtype != torch.float32 and not self.merged  # LoRA's weights are in float32
         with torch.autocast(ids.device.type, dtype, enabled=mixed):
-            hidden = self.backbone(ids, apart, position_ids=positions).last_hidden_state
-        # Backbones differ tenfold in scale.
-        return F.layer_norm(hidden[owners >= 0].float(), [self.config.text_width])
+            output = self.backbone(ids, apart, position_ids=self._on_device(positions))
+        hidden = output.last_hidden_state.flatten(0, 1)
+        hidden = hidden.index_select(0, self._on_device(np.flatnonzero(is_piece)))
+        return F.layer_norm(hidden.float(), [self.config.text_width])  # backbones differ tenfold
 
-    def _summarise(self, windows: list[Tensor]) -> Tensor:
+    def _summarise(self, pieces: Tensor, starts: NDArray[np.intp]) -> Tensor:
         """A weighted mean [N, D] of each window's pieces."""
-        pieces = torch.cat(windows)
-        lengths = torch.tensor([len(window) for window in windows])
-        owners = torch.repeat_interleave(lengths).to(pieces.device)
         scores = torch.tanh(self.pool(pieces) * self.config.text_width**-0.5)
         weights = (self.config.pool_range * scores).exp()
-        sums = pieces.new_zeros(len(windows), pieces.shape[1]).index_add(
-            0, owners, weights * pieces
-        )
-        return sums / pieces.new_zeros(len(windows), 1).index_add(0, owners, weights)
+        each, offsets = torch.arange(len(pieces), device=pieces.device), self._on_device(starts)
+        sums = F.embedding_bag(each, pieces, offsets, mode="sum", per_sample_weights=weights[:, 0])
+        return sums / F.embedding_bag(each, weights, offsets, mode="sum")
+
+    def _word_vectors(
+        self,
+        counts: list[int],
+        grouped: list[list[Window]],
+        pieces: Tensor,
+        starts: NDArray[np.intp],
+    ) -> Sequence[Tensor]:
+        """Each passage's [W, D]. A word is the mean of its pieces, in every window with them."""
+        windows = [window for group in grouped for window in group]
+        lengths = np.array([len(window.words) for window in windows])
+        first_words = np.repeat(np.cumsum(counts) - counts, list(map(len, grouped)))
+        words = np.array([word for window in windows for word in window.words], np.intp)
+        words += np.repeat(first_words, lengths)
+        # A window's own pieces follow its opening one.
+        places = np.arange(len(words)) + np.repeat(starts + 1 - lengths.cumsum() + lengths, lengths)
+        by_word = np.argsort(words, kind="stable")
+        offsets = np.searchsorted(words[by_word], np.arange(sum(counts)))
+        means = F.embedding_bag(self._on_device(places[by_word]), pieces, self._on_device(offsets))
+        return means.half().split(counts)
+
+    def _discount(self, windows: list[Window]) -> float:
+        sentences = windows[-1].sentence + 1
+        return min(log(max(sentences / self.config.max_windows, 1)), self.config.max_discount)
 
     def _passage(
-        self, windows: list[Window], vectors: Tensor, summaries: Tensor, logits: Tensor
+        self, worst_first: list[Window], summary: Tensor, verdict: Tensor, vectors: Tensor
     ) -> Passage:
-        config = self.config
-        worst_first = severity(logits, config).argsort(descending=True, stable=True).tolist()
-        kept = torch.arange(len(vectors))
-        if len(vectors) > config.max_words:
-            ranked = dict.fromkeys(word for index in worst_first for word in windows[index].words)
-            kept = torch.tensor(sorted(list(ranked)[: config.max_words]))
-        worst = worst_first[0]
-        sentences = windows[-1].sentence + 1
-        discount = min(log(max(sentences / config.max_windows, 1)), config.max_discount)
-        verdict = (logits[worst] + torch.tensor([0, 0, discount])).log_softmax(-1)
-        span = windows[worst].words or [0]
-        return Passage(
-            summaries[worst], verdict, vectors[kept].half(), kept, (span[0], span[-1] + 1)
-        )
+        kept = torch.arange(vectors.shape[0])
+        if vectors.shape[0] > self.config.max_words:
+            ranked = dict.fromkeys(word for window in worst_first for word in window.words)
+            kept = torch.tensor(sorted(list(ranked)[: self.config.max_words]))
+            vectors = vectors[kept]
+        span = worst_first[0].words or [0]
+        return Passage(summary, verdict, vectors, kept, (span[0], span[-1] + 1))
+
+    def _on_device(self, indices: NDArray[np.intp]) -> Tensor:
+        return torch.from_numpy(indices).to(self.head.weight.device)
 
 
 def _emoji_name(match: regex.Match[str]) -> str:
     return f" {unicodedata.name(match[0], '').lower()}"
-
-
-def _word_vectors(count: int, windows: list[Window], pieces: Tensor) -> Tensor:
-    """A word's vector is the mean of its pieces, in every window that holds them."""
-    words = torch.tensor([word for window in windows for word in window.words], dtype=torch.long)
-    sums = pieces.new_zeros(count, pieces.shape[1]).index_add_(0, words, pieces)
-    return sums / words.bincount(minlength=count).clamp(min=1)[:, None]

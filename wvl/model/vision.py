@@ -51,11 +51,11 @@ class VisionEncoder:
 
     @torch.no_grad()
     def encode(self, pictures: Sequence[NDArray[np.uint8]], grid: int) -> Tensor:
-        """[F, 1 + grid², D], on the CPU."""
+        """[F, 1 + grid², D], on the device."""
         size = CPU_BATCH if self.hardware.device.type == "cpu" else GPU_BATCH
         images = [Image.fromarray(picture) for picture in pictures]
         batches = (self._tokens(images[at : at + size]) for at in range(0, len(images), size))
-        return torch.cat([pool_patches(t.float().cpu(), grid).half() for t in batches])
+        return torch.cat([pool_patches(t.float(), grid).half() for t in batches])
 
     def _tokens(self, images: list[Image.Image]) -> Tensor:
         if self.kind == "siglip":

@@ -8,6 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+from numpy.typing import NDArray
+
 from wvl.media.text import STOP
 from wvl.model.config import Config
 
@@ -20,6 +23,31 @@ class Window:
     words: list[int]  # for each piece, its word's index in the passage
     text: str
     sentence: int = 0  # of a long passage
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Packed windows, each between its two special pieces, as tables [rows, pieces]."""
+
+    ids: NDArray[np.intp]
+    positions: NDArray[np.intp]  # within the window
+    owners: NDArray[np.intp]  # the window's number here; -1 is padding
+    lengths: NDArray[np.intp]  # [windows], in the order of the rows
+
+    @classmethod
+    def of(cls, windows: Sequence[Window], rows: list[list[int]], ends: tuple[int, int]) -> "Rows":
+        """`rows` holds indices of `windows`, and `ends` the opening and the closing piece."""
+        opening, closing = ends
+        packed = [[opening, *windows[index].pieces, closing] for row in rows for index in row]
+        lengths = np.array(list(map(len, packed)))
+        filled = np.bincount(np.repeat(range(len(rows)), list(map(len, rows))), lengths)
+        is_piece = np.arange(filled.max()) < filled[:, None]
+        ids, positions, owners = np.full((3, *is_piece.shape), -1)
+        ids[is_piece] = [piece for window in packed for piece in window]
+        owners[is_piece] = np.repeat(np.arange(len(packed)), lengths)
+        starts = lengths.cumsum() - lengths
+        positions[is_piece] = np.arange(lengths.sum()) - np.repeat(starts, lengths)
+        return cls(ids, positions, owners, lengths)
 
 
 def cut(words: Sequence[str], pieces_by_word: list[list[int]], config: Config) -> list[Window]:

@@ -55,7 +55,7 @@ class EncodedCorpus:
         def encode() -> list[dict[str, Any]]:
             starts = tqdm(range(0, len(words), CHUNK), f"texts, by {CHUNK}")
             encoded = [self.encoders.text.encode(words[at : at + CHUNK]) for at in starts]
-            return [vars(passage) for chunk in encoded for passage in chunk]
+            return [vars(passage.cpu()) for chunk in encoded for passage in chunk]
 
         inputs = [weights_digest(self.encoders.adapter), *words]
         stored = cached(self.cache / "texts", inputs, encode)

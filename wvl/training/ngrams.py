@@ -65,7 +65,7 @@ def with_ngrams(
 def fit_ngrams(rows: pd.DataFrame, config: Config) -> NgramModel:
     """Multinomial logistic regression on set labels, with the sources' offsets."""
     model, rng = NgramModel(config), random.Random(0)
-    found = model.hasher.transform(clean(add_noise(text, rng)) for text in filled(rows, rng))
+    found = model.occurrences(clean(add_noise(text, rng)) for text in filled(rows, rng))
     posts = found.getnnz(axis=0)
     idf = 1 + np.log((1 + len(rows)) / (1 + posts))
     tfidf = normalize(found @ sparse.diags(idf))[:, posts >= MIN_POSTS]

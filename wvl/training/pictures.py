@@ -48,7 +48,8 @@ def load_pictures(corpus: pd.DataFrame, encoders: Encoders, folder: Path) -> Pic
     ) -> Tensor:
         def encode() -> Tensor:
             pictures = tqdm(pixels(), f"{name} pictures")
-            return torch.cat([encoders.vision.encode([p], config.image_grid) for p in pictures])
+            tokens = (encoders.vision.encode([p], config.image_grid).cpu() for p in pictures)
+            return torch.cat(list(tokens))
 
         tower = config.pinned(config.vision_backbone)
         return cached(folder / name, [tower, config.image_grid, *keys], encode)

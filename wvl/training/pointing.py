@@ -1,93 +1,70 @@
-"""Teaching heads to point, by distilling the teacher's map of where each word's meaning is.
+"""Teaching heads to point, by distilling the teacher's embeddings of patches and of meanings.
 
-A head learns two things for a word and a picture: where to look, and how strongly, which sets it
-against resting on the whole picture and lets it choose among a clip's frames.
+Both sides are ridge regressions, so nothing is trained by steps. A word gets a direction, which
+says where to look, and an offset, which sets looking against resting on the whole picture and lets
+it choose among a clip's frames.
 
-Axes: F pictures, P patches, M meanings, W words, H heads, D an encoder's width.
+Axes: F pictures, P patches, M meanings, W words, D an encoder's width, E the teacher's width.
 """
 
-import random
-from dataclasses import dataclass
-
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from wvl.model.features import PATCH, SUMMARY, WORD
-from wvl.model.lessons import Lessons
+from wvl.model.features import PATCH, WORD
+from wvl.model.lessons import MEANING, OFFSET, SUBJECT, Lessons
+from wvl.training.regression import fit_ridge
 
-OTHER, POINTING = -1, -2  # in place of a meaning's index: a word that names nothing, and "this"
-SHOWN_SHARE = 0.04  # of all pairs of a meaning and a picture, taken as showing it
-WEAKEST, STRONGEST = -5.0, 5.0  # log-odds of looking at patches rather than resting
-SUBJECT_STRENGTH = 3.0
-STRENGTH_LOSS = 0.15
-PICTURES, LIKELY_NOUNS, RANDOM_WORDS = 12, 12, 128  # in a step; the nouns are for each picture
-
-
-@dataclass(frozen=True)
-class Words:
-    vectors: Tensor  # [W, D]
-    meanings: Tensor  # [W] indices, or OTHER or POINTING
+SHARPNESS = 80  # the teacher's logit for a patch and a meaning is this times their cosine
+PATCH_RIDGE, WORD_RIDGE, OFFSET_RIDGE = 100.0, 30.0, 100.0
+SHOWN_SHARE = 0.04  # of all pairs of a noun and a picture, taken as showing it
+OTHER_WORDS_LESS = 4.0  # log-odds by which a word that names nothing looks less than a noun
+SUBJECT_STRENGTH = 3.0  # log-odds of looking at the subject rather than resting
+SUBJECT_SHARPNESS = 2.0
+MEASURED_PICTURES = 200
 
 
-class PointingTask(nn.Module):
-    def __init__(self, lessons: Lessons, words: Words, patches: Tensor, teacher: Tensor) -> None:
-        """`patches` is [F, P, D], and `teacher` holds logits [F, M, P]."""
-        super().__init__()
-        self.lessons, self.words, self.patches, self.teacher = lessons, words, patches, teacher
-        # The teacher likes some words in every picture, so each is measured against its own mean.
-        strength = torch.stack([picture.float().logsumexp(-1) for picture in teacher])
-        strength = strength - strength.mean(0)
-        threshold = strength.flatten().kthvalue(int((1 - SHOWN_SHARE) * strength.numel())).values
-        self.strength = (strength - threshold).clamp(WEAKEST, STRONGEST)  # [F, M]
-        # A picture's subject is where its likeliest meanings are.
-        self.subject = torch.stack(
-            [
-                likely.softmax(0) @ picture.float().softmax(-1)
-                for likely, picture in zip(strength, teacher, strict=True)
-            ]
-        )  # [F, P]
+def teach_patches(lessons: Lessons, patches: Tensor, embedded: Tensor, meanings: Tensor) -> None:
+    """`patches` is [F, P, D]. The teacher gave `embedded` [F, P, E] and `meanings` [M, E]."""
+    layer = lessons.patches
+    inputs = layer.standardise(patches.float(), torch.tensor(PATCH))
+    rows = inputs.flatten(0, 1)
+    directions = embedded @ _principal_axes(meanings, lessons)
+    fit_ridge(layer.linear, MEANING, rows, directions.flatten(0, 1), PATCH_RIDGE)
+    subject = SUBJECT_SHARPNESS * _subject(embedded, meanings).log()
+    fit_ridge(layer.linear, SUBJECT, rows, subject.flatten(), PATCH_RIDGE)
+    strength = layer.linear(inputs[:MEASURED_PICTURES])[..., SUBJECT].logsumexp(-1)
+    layer.linear.bias[SUBJECT] += SUBJECT_STRENGTH - strength.mean()
 
-    def draw(self, rng: random.Random) -> tuple[Tensor, Tensor]:
-        """One step's pictures and words. Words at random would seldom be in the pictures."""
-        generator = torch.Generator().manual_seed(rng.getrandbits(32))
-        pictures = torch.randint(len(self.patches), (PICTURES,), generator=generator)
-        meanings = self.words.meanings
-        chances = self.strength[pictures][:, meanings.clamp(min=0)].sigmoid() * (meanings >= 0)
-        likely = chances.multinomial(LIKELY_NOUNS, True, generator=generator).flatten()
-        others = torch.randint(len(meanings), (RANDOM_WORDS,), generator=generator)
-        return pictures, torch.cat([likely, others])
 
-    def forward(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        pictures, chosen = batch
-        device = self.lessons.summary.device
-        # The last word stands for a passage's summary, which points like "this".
-        vectors = F.pad(self.words.vectors[chosen].float(), (0, 0, 0, 1))
-        meanings = F.pad(self.words.meanings[chosen], (0, 1), value=POINTING)
-        kinds = F.pad(torch.full_like(chosen, WORD), (0, 1), value=SUMMARY)
-        queries = self.lessons("text", vectors.to(device), kinds.to(device))
-        patches = self.patches[pictures].to(device).float()
-        keys = self.lessons("image", patches, torch.tensor(PATCH, device=device))
+def teach_words(
+    lessons: Lessons, words: Tensor, meant: Tensor, meanings: Tensor, patches: Tensor
+) -> None:
+    """`meant` [W] is each word's row in `meanings`, or -1. The patches have been taught."""
+    layer, is_noun = lessons.words, meant >= 0
+    inputs = layer.standardise(words.float(), torch.tensor(WORD))
+    directions = SHARPNESS * meanings[meant[is_noun]] @ _principal_axes(meanings, lessons)
+    fit_ridge(layer.linear, MEANING, inputs[is_noun], directions, WORD_RIDGE)
 
-        losses = []
-        for head, lesson in enumerate(self.lessons.config.lessons):
-            if lesson == "abuse":
-                continue
-            scores = self.lessons.match(queries[:, head], keys[:, :, head])  # [F, W, P]
-            place, strength = (x.to(device) for x in self._targets(pictures, meanings, lesson))
-            misplaced = -(place * scores.log_softmax(-1)).sum(-1)
-            shown = strength.sigmoid()
-            # Nouns and the other words count alike, however many of each are shown.
-            for words in (meanings >= 0, meanings < 0):
-                losses.append((shown * misplaced)[:, words].sum() / shown[:, words].sum())
-            losses.append(STRENGTH_LOSS * F.mse_loss(scores.logsumexp(-1), strength))
-        return torch.stack(losses).sum()
+    queries = layer.linear(inputs)[:, MEANING]
+    keys = lessons.patches(patches[:MEASURED_PICTURES].float(), torch.tensor(PATCH))[..., MEANING]
+    strength = torch.stack([(queries @ picture.T).logsumexp(-1) for picture in keys])  # [F, W]
+    # The teacher likes some words in every picture, so each is measured against its own mean.
+    usual = strength.mean(0)
+    shown_from = (strength - usual)[:, is_noun].flatten().quantile(1 - SHOWN_SHARE)
+    offsets = -usual - shown_from - torch.where(is_noun, 0.0, OTHER_WORDS_LESS)
+    fit_ridge(layer.linear, OFFSET, inputs, offsets, OFFSET_RIDGE)
 
-    def _targets(self, pictures: Tensor, meanings: Tensor, lesson: str) -> tuple[Tensor, Tensor]:
-        """Where each word should look [F, W, P], and how strongly [F, W]."""
-        nouns, index = meanings >= 0, meanings.clamp(min=0)
-        named = self.teacher[pictures][:, index].float().softmax(-1)
-        place = torch.where(nouns[:, None], named, self.subject[pictures, None])
-        at_subject = (meanings == POINTING) | (lesson == "subject")
-        others = torch.where(at_subject, SUBJECT_STRENGTH, WEAKEST)
-        return place, torch.where(nouns, self.strength[pictures][:, index], others)
+
+def _principal_axes(meanings: Tensor, lessons: Lessons) -> Tensor:
+    """[E, the pointers' width]: the directions that keep the most of the meanings."""
+    *_, axes = torch.linalg.svd(meanings)
+    principal: Tensor = axes[: lessons.config.pointer_width].T
+    return principal
+
+
+def _subject(embedded: Tensor, meanings: Tensor) -> Tensor:
+    """Weights [F, P] for where each picture's likeliest meanings are."""
+    strength = torch.stack([(SHARPNESS * meanings @ p.T).logsumexp(-1) for p in embedded])
+    likely = (strength - strength.mean(0)).softmax(-1)  # [F, M]
+    places = ((SHARPNESS * meanings @ picture.T).softmax(-1) for picture in embedded)
+    return torch.stack([weights @ place for weights, place in zip(likely, places, strict=True)])

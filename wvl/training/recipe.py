@@ -32,7 +32,7 @@ from wvl.training.samples import EPOCH_POSTS
 from wvl.training.store import weights_digest
 from wvl.training.teaching import teach
 
-ADAPTER = Schedule(epochs=2, rate=6e-4)
+ADAPTER = Schedule(epochs=1, rate=6e-4)
 FROM_BACKBONE_EPOCHS = 5  # more, in place of those that a starting adapter has had
 FUSION = Schedule(epochs=5, rate=2.5e-3, ema_decay=0.98, weight_decay=0.5)
 
@@ -56,7 +56,7 @@ def train(
     adapter = {name: weight.half().cpu() for name, weight in encoder.adapter().items()}
     config, adapter = with_ngrams(Encoders(config, adapter, hardware).text, adapter, corpus)
     encoded = EncodedCorpus(corpus, Encoders(config, adapter, hardware), work / "cache")
-    lessons = teach(corpus, encoded.pictures, encoded.encoders, run)
+    lessons = teach(corpus, encoded.pictures, encoded.encoders, encoded.cache)
     fusion = fit_fusion(encoded, lessons, FUSION, run / "fusion")
     Checkpoint(fusion.config, adapter, fusion).save(out)
 

@@ -17,7 +17,6 @@ from wvl.model.config import Backbone
 from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
-SHARPNESS = 80  # times the cosine
 TEXT_LENGTH = 64  # SigLIP2 was trained on texts padded to this
 BATCH = 32
 
@@ -35,19 +34,15 @@ def embed_meanings(meanings: Sequence[str], siglip: Backbone, hardware: Hardware
 
 
 @torch.no_grad()
-def patch_scores(patches: Tensor, meanings: Tensor, siglip: Backbone, hardware: Hardware) -> Tensor:
-    """Logits [F, M, P] for where each meaning is, from the tower's `patches` [F, P, D]."""
+def embed_patches(patches: Tensor, siglip: Backbone, hardware: Hardware) -> Tensor:
+    """Unit vectors [F, P, D] in the meanings' space, from the tower's `patches` [F, P, D]."""
     head = pretrained(SiglipVisionModel, siglip, dtype=hardware.dtype).head.to(hardware.device)
-    attention = head.attention
-    value_weight, value_bias = (
-        attention.in_proj_weight.chunk(3)[2],
-        attention.in_proj_bias.chunk(3)[2],
-    )
-    scores = []
+    *_, value_weight = head.attention.in_proj_weight.chunk(3)
+    *_, value_bias = head.attention.in_proj_bias.chunk(3)
+    embedded = []
     for batch in patches.split(BATCH):
         values = F.linear(batch.to(hardware.device, hardware.dtype), value_weight, value_bias)
-        attended = attention.out_proj(values)
-        embedded = attended + head.mlp(head.layernorm(attended))
-        cosines = meanings @ F.normalize(embedded.float().cpu(), dim=-1).mT
-        scores.append((SHARPNESS * cosines).half())
-    return torch.cat(scores)
+        attended = head.attention.out_proj(values)
+        output = attended + head.mlp(head.layernorm(attended))
+        embedded.append(F.normalize(output.float().cpu(), dim=-1))
+    return torch.cat(embedded)

@@ -20,6 +20,7 @@ from wvl.media.text import clean
 from wvl.model.features import PATCH, WORD, Features
 from wvl.model.lessons import Lessons
 from wvl.model.projection import Standardised
+from wvl.training.regression import fit_ridge
 from wvl.training.teaching import word_vectors
 
 WRITTEN_POSTS = 150  # beside the nouns, for the words that point and the abusive ones
@@ -40,7 +41,6 @@ def for_words(lessons: Lessons, teacher: Engine, student: Engine) -> Lessons:
     )
     lessons = deepcopy(lessons).cpu()
     moved = Lessons(config).requires_grad_(False)
-    moved.summary.copy_(lessons.summary)
     moved.patches = lessons.patches
     if teacher.config.video_backbone:
         moved.frames = lessons.frames
@@ -51,16 +51,17 @@ def for_words(lessons: Lessons, teacher: Engine, student: Engine) -> Lessons:
 
 def for_pixels(lessons: Lessons, old: Sequence[Features], new: Sequence[Features]) -> None:
     """Refit the patches' pointers, from the same posts as the two towers see them."""
-    taught = lessons.patches
-    for modality, layer in (("image", "patches"), ("video", "frames")):
-        before, after = (_patches(posts, modality) for posts in (old, new))
-        if before and getattr(lessons, layer):
-            setattr(lessons, layer, _refitted(taught, torch.cat(before), torch.cat(after), PATCH))
-        elif getattr(lessons, layer):  # with nothing to fit on, its pointers are 0
-            width = getattr(
-                lessons.config, "vision_width" if modality == "image" else "video_width"
-            )
-            setattr(lessons, layer, _blank(width, taught))
+    taught, config = lessons.patches, lessons.config
+
+    def layer_for(modality: str, width: int) -> Standardised:
+        before, after = _patches(old, modality), _patches(new, modality)
+        if not before:  # with nothing to fit on, its pointers are 0
+            return _blank(width, taught)
+        return _refitted(taught, torch.cat(before), torch.cat(after), PATCH)
+
+    lessons.patches = layer_for("image", config.vision_width)
+    if config.video_backbone:
+        lessons.frames = layer_for("video", config.video_width)
 
 
 def count_pictures(posts: Sequence[Features]) -> int:
@@ -86,11 +87,12 @@ def _refitted(
     kinds = torch.full((len(new),), kind)
     refitted = _blank(new.shape[1], layer)
     refitted.measure(new.float(), kinds, {})
-    if from_its_weights:
-        refitted.linear.load_state_dict(layer.linear.state_dict())
-    inputs = refitted.standardise(new.float(), kinds)
-    missing = layer(old.float(), kinds) - refitted.linear(inputs)
-    gram = inputs.T @ inputs + RIDGE * torch.eye(inputs.shape[1])
-    refitted.linear.weight.add_(torch.linalg.solve(gram, inputs.T @ missing).T)
-    refitted.linear.bias.add_(missing.mean(0))  # the inputs are centred
+    inputs, wanted = refitted.standardise(new.float(), kinds), layer(old.float(), kinds)
+    if not from_its_weights:
+        fit_ridge(refitted.linear, slice(None), inputs, wanted, RIDGE)
+        return refitted
+    # Only the difference is fitted, so that words far from these keep what they were taught.
+    fit_ridge(refitted.linear, slice(None), inputs, wanted - layer.linear(inputs), RIDGE)
+    refitted.linear.weight.add_(layer.linear.weight)
+    refitted.linear.bias.add_(layer.linear.bias)
     return refitted
