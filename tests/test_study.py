@@ -7,6 +7,7 @@ import pytest
 from conftest import ROOT
 from sklearn.metrics import f1_score, roc_auc_score
 
+from docs import fill_tables
 from wvl.explore.library import Library
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.model.checkpoint import Checkpoint
@@ -63,19 +64,13 @@ def test_the_checkpoint_beats_tfidf_on_ibrohim_by_scikit_learns_count():
     assert ours > stored["baselines"]["tfidf"]["macro_f1"]
 
 
-def test_tables_in_the_docs_are_the_studys(library):
-    pages = [
-        page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    ]
-    tables = [
-        found
-        for page in pages
-        for found in re.findall(r"<!-- table: (\S+) -->\n(.*?)\n<!-- end -->", page, re.S)
-    ]
-    assert len(tables) > 8
-    for key, text in tables:
-        assert set(text.splitlines()) <= {
-            *library.reports[key].to_markdown().splitlines(),
-            "",
-            library.reports[key].note,
-        }, key
+@pytest.mark.parametrize("page", fill_tables.pages(), ids=lambda page: page.name)
+def test_tables_in_the_docs_are_the_studys_row_for_row(library, page):
+    text = page.read_text(encoding="utf-8")
+    assert fill_tables.filled(text, library.reports, page.name) == text
+
+
+def test_a_table_that_lost_a_row_is_not_the_studys(library):
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    shortened = re.sub(r"\| Ibrohim, three.*\n", "", text, count=1)
+    assert shortened != text == fill_tables.filled(shortened, library.reports, "README.md")

@@ -1,6 +1,7 @@
 """Tiny random models of the paper preset's own classes, saved under the real models' names."""
 
 import string
+from dataclasses import replace
 
 import torch
 from tokenizers.pre_tokenizers import ByteLevel
@@ -15,6 +16,9 @@ from transformers import (
     Qwen2VLConfig,
     Qwen2VLForConditionalGeneration,
     Qwen2VLImageProcessorPil,
+    SiglipConfig,
+    SiglipImageProcessorPil,
+    SiglipModel,
 )
 
 from wvl.model.config import PRESETS
@@ -89,3 +93,30 @@ def save_paper_backbones(folder):
     }.items():
         for part in parts:
             part.save_pretrained(folder / name)
+
+
+def tiny_compact(folder):
+    """The compact preset on tiny backbones, saved in `folder`, and the smallest Whisper."""
+    save_paper_backbones(folder)
+    paper, siglip = PRESETS["paper"], folder / "siglip"
+    tower = {"hidden_size": 16, **LAYERS}
+    towers = SiglipConfig(
+        text_config={"vocab_size": 100, "bos_token_id": 2, "eos_token_id": 3, **tower},
+        vision_config={"image_size": 28, "patch_size": 4, **tower},
+    )
+    SiglipModel(towers).save_pretrained(siglip)
+    SiglipImageProcessorPil(size={"height": 28, "width": 28}).save_pretrained(siglip)
+    BertTokenizer.from_pretrained(folder / paper.text_backbone).save_pretrained(siglip)
+    return replace(
+        PRESETS["compact"],
+        text_backbone=str(folder / paper.text_backbone),
+        vision_backbone=str(siglip),
+        captioner=str(folder / paper.captioner),
+        speech_model="openai/whisper-tiny",
+        revisions={},
+        text_width=24,
+        text_layers=1,
+        vision_width=16,
+        width=16,
+        pointer_width=8,
+    )

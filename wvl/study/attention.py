@@ -22,7 +22,7 @@ from wvl.training.encoded_corpus import EncodedCorpus
 
 SMALLEST, LARGEST = 0.04, 0.5  # share of a photo's patches whose centres a thing's boxes hold
 FRAMES = 8
-SPAN_POSTS = 500
+SPAN_POSTS = 300
 MARKED = 0.5  # a word is marked if it scores at least this share of the top word's score
 PHRASES = ["coba perhatikan {} di sana", "{} itu milik siapa", "wah ada {} juga"]  # none trained
 _COCO_NOUNS = (

@@ -12,6 +12,7 @@ from wvl.study import (
     explanations,
     ocr,
     pictures,
+    probes,
     quality,
     reading,
     retraining,
@@ -22,6 +23,7 @@ from wvl.study.context import Study
 # Each step, and the table that it writes last.
 STEPS: dict[str, tuple[Callable[[Study], None], str]] = {
     "quality": (quality.run, "groups"),
+    "probes": (probes.run, "probes"),
     "attention": (attention.run, "attention"),
     "pictures": (pictures.run, "pictures"),
     "words": (words.run, "words"),

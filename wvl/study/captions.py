@@ -1,7 +1,9 @@
 """Caption quality, by the COCO caption evaluation code."""
 
 import shutil
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from tqdm import tqdm
@@ -19,7 +21,7 @@ from wvl.tables.table import read_table, to_posts
 from wvl.training.store import cached
 
 METRICS = ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "CIDEr"]
-CLIPS = 12
+CLIPS = 6
 
 
 def caption_scores(candidates: list[str], references: list[list[str]]) -> list[Estimate]:
@@ -27,15 +29,22 @@ def caption_scores(candidates: list[str], references: list[list[str]]) -> list[E
     try:
         from pycocoevalcap.bleu.bleu import Bleu
         from pycocoevalcap.cider.cider import Cider
-        from pycocoevalcap.meteor.meteor import Meteor
     except ImportError as error:
         raise WvlError("Caption metrics need the study extra: pip install '.[study]'.") from error
 
     said = {n: [" ".join(caption_words(text))] for n, text in enumerate(candidates)}
     wanted = {n: [" ".join(caption_words(t)) for t in texts] for n, texts in enumerate(references)}
     bleu = Bleu(4).compute_score(wanted, said, verbose=0)[0]
-    meteor = Meteor().compute_score(wanted, said)[0] if shutil.which("java") else None
+    meteor = _meteor().compute_score(wanted, said)[0] if _meteor() else None
     return [Estimate(value) for value in (*bleu, meteor, Cider().compute_score(wanted, said)[0])]
+
+
+@cache
+def _meteor() -> Any:
+    """Started once, since it takes long to load its paraphrases."""
+    from pycocoevalcap.meteor.meteor import Meteor
+
+    return Meteor() if shutil.which("java") else None
 
 
 def subjects(study: Study) -> dict[str, tuple[list[Post], list[list[str]], list[str]]]:

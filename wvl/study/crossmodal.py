@@ -17,7 +17,8 @@ from wvl.study import scenes
 from wvl.study.context import Study, mean_of
 from wvl.training.compose import describe
 
-PRINTED, SHOWN, SPOKEN = 100, 40, 20
+PRINTED, SHOWN, SPOKEN = 100, 30, 12
+SLIDES, MARKED = 8, 20  # slide shows of photos, and pictures with a watermark or the like
 ACCOMPANIED = 500
 MAX_WORDS = 25  # what fits a picture legibly
 PAIRS_A_CELL = 150
@@ -28,7 +29,7 @@ def media(study: Study) -> tuple[list[str], dict[str, list[Post]]]:
     tweets = [t for t in study.test_rows("ibrohim2019").text if len(t.split()) <= MAX_WORDS]
     photos = list(study.test_rows("xflickrco").image)
     wordings = study.test_rows("wordings")
-    overlays = list(wordings.text[wordings.kind == "overlay"])
+    overlays = list(wordings.text[wordings.kind == "overlay"])[:MARKED]
 
     def files(name: str, texts: list[str], write: Callable[[Path, str], None]) -> list[Path]:
         folder = study.work / "scenes" / fingerprint([name, *texts])
@@ -54,7 +55,7 @@ def media(study: Study) -> tuple[list[str], dict[str, list[Post]]]:
         )
 
     footage = sorted((study.data / "clips").glob("*.mp4"))
-    footage += files("slides.mp4", [str(n) for n in range(8 if photos else 0)], slides)
+    footage += files("slides.mp4", [str(n) for n in range(SLIDES if photos else 0)], slides)
     posts = {
         "printed": [Post(image=f) for f in files("printed.jpg", tweets[:PRINTED], printed)],
         "shown": [Post(video=f) for f in files("shown.mp4", tweets[:SHOWN], shown)],

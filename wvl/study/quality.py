@@ -17,6 +17,7 @@ from wvl.labels import PROBABILITY_COLUMNS, TOXIC
 from wvl.paths import shipped
 from wvl.predictions import with_inputs
 from wvl.results import baselines
+from wvl.results.embeddings import unpacked, write_embeddings
 from wvl.results.metrics import METRIC_NAMES, Estimate, Task, estimates, score, share
 from wvl.results.reports import Cell, Report
 from wvl.results.runs import Manifest, read_predictions, write_run
@@ -27,7 +28,7 @@ from wvl.tables.table import read_table, records_of
 
 OUTSIDE = ["jigsaw-sample", "hatecheck", "multihateclip"]
 SAMPLED = ["davidson", "toxic-spans", "wiki-talk", "informal", "game-chat", "regional"]
-SAMPLE = 400  # test posts of each of those; the other sources are scored whole
+SAMPLE = 200  # test posts of each of those; the other sources are scored whole
 QUEUED = [
     *(("held-out", source) for source in ("ibrohim2019", "indodiscourse", "indomeme", "harmeme")),
     *(("outside", source) for source in ("jigsaw-sample", "multihateclip")),
@@ -96,7 +97,6 @@ def tables(study: Study) -> dict[str, pd.DataFrame]:
 def run(study: Study) -> None:
     posts = {name: table.reset_index(drop=True) for name, table in tables(study).items()}
     scored = {name: _predict(study, table) for name, table in posts.items()}
-    # The adapter's own training rows, and HarMeme's words, which only fusion learns from.
     seen = study.corpus[study.corpus.split == "train"]
     words = [all_words(posts[name], predictions) for name, (predictions, _) in scored.items()]
     chances = baselines.tfidf(
@@ -111,6 +111,7 @@ def run(study: Study) -> None:
         own, signs = (None, None) if manifest.public else (_relative(posts[name]), signals)
         write_run(study.out / name, manifest, predictions, own, signs)
         write_summary(study.out / name, predictions, tfidf[name])
+        write_embeddings(study.out / name, unpacked(signals.embedding))
 
     rows: list[list[Cell]] = []
     for title, name, source, task, metric in HEADLINES:

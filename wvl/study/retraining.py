@@ -22,7 +22,7 @@ from wvl.training.samples import EPOCH_POSTS
 
 COMPOSED = 600
 SEEDS = 1
-RETRAINED_INPUTS = ["words only", "text only", "text + image only"]  # the others are only masked
+RETRAINED_INPUTS = ["words only", "text only"]  # the others are only masked
 
 
 def experiment(

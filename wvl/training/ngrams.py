@@ -30,7 +30,7 @@ PATTERN_COPIES = 8  # each with its slots filled anew
 MIN_POSTS = 3  # that an n-gram must occur in; to the model, a rarer one is as if absent
 REGULARISATION = 5.0  # as scikit-learn's C
 ITERATIONS = 80
-BLEND_POSTS = 200  # of each source's validation split
+BLEND_POSTS = 120  # of each source's validation split
 
 
 def with_ngrams(

@@ -1,0 +1,82 @@
+"""Probes of the public runs: which parts does the model rely on, and which changes move it?"""
+
+from dataclasses import replace
+
+from wvl.evaluation.changes import Probe
+from wvl.evaluation.probes import run_probe
+from wvl.evaluation.reliance import reliance
+from wvl.results.comparison import Comparison, compare
+from wvl.results.folder import Results
+from wvl.results.reports import Cell, Report, file_name, show_p
+from wvl.results.saving import save
+from wvl.study import quality
+from wvl.study.context import Study
+
+# The run, the source, its name, and how many of its posts are probed.
+MULTIMODAL = [
+    ("held-out", "harmeme", "HarMeme", 150),
+    ("held-out", "multioff", "MultiOFF", 150),
+    ("outside", "multihateclip", "MultiHateClip", 80),
+]
+TWEETS = 200
+TEXT_PROBES = [
+    ("group-tweets", Probe(swap=("islam", "kristen", "cina", "yahudi"))),
+    ("ibrohim2019", Probe(disguise="digits")),
+    ("ibrohim2019", Probe(disguise="stars")),
+    ("ibrohim2019", Probe(add="Terima kasih, semoga sehat selalu.")),
+]
+CONTENT = ["text", "image", "image_text", "speech"]
+
+
+def run(study: Study) -> None:
+    for name, source, title, count in MULTIMODAL:
+        found = reliance(_with_posts(study, name, source), study.analyzer, sample=count)
+        links = [_kept(study, name, source, both) for both in found.comparisons.values()]
+        replace(
+            found.report,
+            title=f"What does it rely on? {title}",
+            provenance=study.provenance,
+            links=[{"run": name, "source": source}, *links],
+        ).save(study.out, f"reliance-{source}")
+    _text_probes(study)
+
+
+def _text_probes(study: Study) -> None:
+    rows: list[list[Cell]] = []
+    links = []
+    for source, probe in TEXT_PROBES:
+        results = _with_posts(study, "held-out", source)
+        if not probe.swap:  # which changes few of the posts
+            results = results.only(results.table.sample(frac=1, random_state=0).index[:TWEETS])
+        both = compare(results, run_probe(results, study.analyzer, probe))
+        changed, difference = int(both.posts.changed.sum()), both.differences["macro_f1"]
+        rows.append(
+            [source, probe.description, changed, both.flip_rate, difference, show_p(both.p_value)]
+        )
+        links.append(_kept(study, "held-out", source, both))
+    Report(
+        "Probes of real tweets",
+        "Test-split tweets, changed in one way. The flip rate is the share of the changed posts "
+        "that get another class, with Wilson's 95% interval. The difference in macro-F1 is paired, "
+        "by bootstrap, and p is McNemar's.",
+        ["Data", "Change", "Posts changed", "Flip rate", "Difference in macro-F1", "p"],
+        rows,
+        study.provenance,
+        links=links,
+    ).save(study.out, "probes")
+
+
+def _with_posts(study: Study, name: str, source: str) -> Results:
+    """One source of a run that the quality step wrote, with the posts that it does not store."""
+    results = Results.read(study.out / name)
+    posts = quality.tables(study)[name].set_index("id")
+    table = results.table[results.table.source == source]
+    table = table.assign(**{column: table.id.map(posts[column]) for column in CONTENT})
+    return replace(results, table=table, embeddings=None)
+
+
+def _kept(study: Study, name: str, source: str, both: Comparison) -> dict[str, str]:
+    """Save a probe's run, and return the link to its comparison."""
+    folder = f"probes/variants/{file_name(source, both.second.manifest.probe)}"
+    save(both.second, study.out / folder)
+    return {"run": folder, "against": name, "source": source}
