@@ -140,7 +140,7 @@ def test_the_study_writes_every_table_and_does_not_run_a_step_twice(
 
     build(study)
     library = Library(study=tmp_path)
-    assert {"quality", "attention", "pictures", "reliance-harmeme"} <= set(library.reports)
+    assert {"quality", "attention", "pictures", "probes/harmeme/reliance"} <= set(library.reports)
     assert any(key.endswith("no-taught-heads") for key in library.runs)
     assert library.run("held-out").results.embeddings is not None
     for key, report in library.reports.items():

@@ -24,7 +24,8 @@ from wvl.result import Token
 Input = TypeVar("Input")
 Cache = LRUCache[Hashable, Any]
 REMEMBERED = 128  # passages and pictures of lone posts
-REMEMBERED_PICTURES = 2000  # of tables, whose probes score the same ones again: about 150 MB
+# Of tables, whose probes score the same pictures and passages again: about 150 MB and 100 MB.
+REMEMBERED_PICTURES, REMEMBERED_WORDS = 2000, 60_000
 
 
 class Encoders:
@@ -38,6 +39,7 @@ class Encoders:
         self.config, self.adapter, self.hardware = config, adapter, hardware
         self._recent: Cache = LRUCache(REMEMBERED)
         self._table_pictures: Cache = LRUCache(REMEMBERED_PICTURES)
+        self._table_passages: Cache = LRUCache(REMEMBERED_WORDS, lambda p: 2 + len(p.kept))
 
     @cached_property
     def text(self) -> TextEncoder:
@@ -74,6 +76,7 @@ class Encoders:
     def forget(self) -> None:
         self._recent.clear()
         self._table_pictures.clear()
+        self._table_passages.clear()
 
     def _tower(self, name: str) -> VisionEncoder:
         backbone = self.config.pinned(name)
@@ -83,9 +86,18 @@ class Encoders:
 
     def _passages(self, readings: Sequence[Reading]) -> dict[tuple[str, ...], Passage]:
         words = {s.cleaned: s.cleaned for r in readings for s in r.scripts.values() if s.words}
-        if len(readings) > 1:
-            return self._once(words, lambda new: self.text.encode(new), None)
-        return self._once(words, lambda new: [self.text.encode([p])[0] for p in new], self._recent)
+        if len(readings) == 1:
+            return self._once(words, self._encode_apart, self._recent)
+        # Only beside another part can a passage stay the same while its post changes.
+        has_parts = any(len(r.scripts) > 1 or r.picture is not None or r.frames for r in readings)
+        cache = self._table_passages if has_parts else None
+        return self._once(words, self._encode_together, cache)
+
+    def _encode_together(self, passages: list[tuple[str, ...]]) -> list[Passage]:
+        return self.text.encode(passages)
+
+    def _encode_apart(self, passages: list[tuple[str, ...]]) -> list[Passage]:
+        return [self.text.encode([words])[0] for words in passages]
 
     def _pictures(self, readings: Sequence[Reading], modality: str) -> dict[int, Tensor]:
         """The tokens of each picture or frame, by its `id`."""

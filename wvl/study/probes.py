@@ -1,6 +1,7 @@
 """Probes of the public runs: which parts does the model rely on, and which changes move it?"""
 
 from dataclasses import replace
+from pathlib import Path
 
 from wvl.evaluation.changes import Probe
 from wvl.evaluation.probes import run_probe
@@ -31,13 +32,16 @@ CONTENT = ["text", "image", "image_text", "speech"]
 def run(study: Study) -> None:
     for name, source, title, count in MULTIMODAL:
         found = reliance(_with_posts(study, name, source), study.analyzer, sample=count)
-        links = [_kept(study, name, source, both) for both in found.comparisons.values()]
+        folder, unchanged = study.out / "probes" / source, f"../../{name}"
+        links = [{"run": unchanged, "source": source}]
+        for both in found.comparisons.values():
+            links.append({"run": _saved(both, folder), "against": unchanged, "source": source})
         replace(
             found.report,
             title=f"What does it rely on? {title}",
             provenance=study.provenance,
-            links=[{"run": name, "source": source}, *links],
-        ).save(study.out, f"reliance-{source}")
+            links=links,
+        ).save(folder, "reliance")
     _text_probes(study)
 
 
@@ -53,7 +57,8 @@ def _text_probes(study: Study) -> None:
         rows.append(
             [source, probe.description, changed, both.flip_rate, difference, show_p(both.p_value)]
         )
-        links.append(_kept(study, "held-out", source, both))
+        probed = _saved(both, study.out / "probes" / source)
+        links.append({"run": f"probes/{source}/{probed}", "against": "held-out", "source": source})
     Report(
         "Probes of real tweets",
         "Test-split tweets, changed in one way. The flip rate is the share of the changed posts "
@@ -75,8 +80,8 @@ def _with_posts(study: Study, name: str, source: str) -> Results:
     return replace(results, table=table, embeddings=None)
 
 
-def _kept(study: Study, name: str, source: str, both: Comparison) -> dict[str, str]:
-    """Save a probe's run, and return the link to its comparison."""
-    folder = f"probes/variants/{file_name(source, both.second.manifest.probe)}"
-    save(both.second, study.out / folder)
-    return {"run": folder, "against": name, "source": source}
+def _saved(both: Comparison, folder: Path) -> str:
+    """Save a probe's run, and return where it is in `folder`."""
+    place = f"variants/{file_name(both.second.manifest.probe)}"
+    save(both.second, folder / place)
+    return place
