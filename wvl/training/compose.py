@@ -14,6 +14,7 @@ from typing import Any
 import pandas as pd
 
 from wvl.corpus.sources import MEME_SOURCES
+from wvl.files import fingerprint
 from wvl.labels import NON_TOXIC, NOT_TOXIC, TOXIC, worst
 from wvl.model.features import Features, Stream
 from wvl.model.text import Passage
@@ -63,15 +64,14 @@ class Sample:
 
 
 def describe(samples: Sequence[Sample], source: str) -> pd.DataFrame:
-    """Rows for composed posts. `parts` names what each is made of, as in `text=smsa-12`."""
-    return pd.DataFrame(
-        {
-            "id": [f"{source}-{number}" for number in range(len(samples))],
-            "source": source,
-            "label": [sample.label for sample in samples],
-            "parts": [" ".join(map("=".join, sample.parts.items())) for sample in samples],
-        }
-    )
+    """Rows for composed posts. `parts` names what each is made of, as in `text=smsa-12`.
+
+    An id changes with the parts, so that a note never moves to another post of a later study.
+    """
+    parts = [" ".join(map("=".join, sample.parts.items())) for sample in samples]
+    ids = [f"{source}-{number}-{fingerprint([made])[:6]}" for number, made in enumerate(parts)]
+    labels = [sample.label for sample in samples]
+    return pd.DataFrame({"id": ids, "source": source, "label": labels, "parts": parts})
 
 
 @dataclass
