@@ -8,13 +8,16 @@ import sys
 import pandas as pd
 import pytest
 import torch
-from made import card, write_clip
+from made import WIDTH, card, random_fusion, write_clip
 from PIL import Image
 from tiny import save_paper_backbones
 
 from benchmarks.server import free_port
 from wvl import Analyzer, Post
 from wvl.model.checkpoint import Checkpoint
+from wvl.model.features import PATCH, Stream
+from wvl.training import transfer
+from wvl.training.adapter import AdapterTask, Example
 from wvl.training.presets import PLANS
 from wvl.views import analysis
 
@@ -120,3 +123,29 @@ def test_two_processes_train_and_predict_as_one_does(wvl, colours):
     one, two = pd.read_csv("one.csv"), pd.read_csv("two.csv")
     pd.testing.assert_frame_equal(one, two, atol=1e-4)
     assert (one.predicted == one.label).mean() > 0.8
+
+
+def test_a_long_post_is_trained_on_by_its_worst_window_wherever_that_is(analyzer):
+    encoder = analyzer.engine.encoders.text
+    harmless = ("kami", "makan", "siang", "di", "warung", "dekat", "kantor\n") * 30
+    (windows,) = encoder.windows([(*harmless, "dasar", "goblok", "kamu")])
+    assert len(windows) > 6
+    with torch.no_grad():
+        toxic, clean = (
+            AdapterTask(encoder)([Example(some, "toxic")]) for some in (windows, windows[:-1])
+        )
+    assert toxic < 1 < clean
+
+
+def test_lessons_carry_over_to_a_tower_that_sees_the_same_in_other_numbers():
+    torch.manual_seed(0)
+    lessons = random_fusion().lessons.requires_grad_(False)
+    pictures, order = torch.randn(400, 50, WIDTH), torch.randperm(WIDTH)
+    old, new = (
+        [{"image": Stream({}, picture[None])} for picture in seen]
+        for seen in (pictures, pictures[..., order])
+    )
+    unseen, kinds = torch.randn(9, WIDTH), torch.full((9,), PATCH)
+    before = lessons("image", unseen, kinds)
+    transfer.for_pixels(lessons, old, new)
+    torch.testing.assert_close(lessons("image", unseen[:, order], kinds), before, atol=0.05, rtol=0)

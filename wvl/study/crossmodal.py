@@ -15,12 +15,13 @@ from wvl.results.intervals import share
 from wvl.results.reports import Cell, Report
 from wvl.study import scenes
 from wvl.study.context import Study, mean_of
-from wvl.training.compose import describe
+from wvl.training.compose import Composer, describe
 
 PRINTED, SHOWN, SPOKEN = 100, 30, 12
 SLIDES, MARKED = 8, 20  # slide shows of photos, and pictures with a watermark or the like
 ACCOMPANIED = 500
 MAX_WORDS = 25  # what fits a picture legibly
+PAIRS = {"pairs": ["drawn"], "photo-pairs": ["photo", "small photo"]}  # their kinds of picture
 PAIRS_A_CELL = 150
 
 
@@ -69,11 +70,20 @@ def media(study: Study) -> tuple[list[str], dict[str, list[Post]]]:
     return tweets, {name: study.heard(name, group) for name, group in posts.items()}
 
 
-def pair_posts(study: Study) -> tuple[pd.DataFrame, list[Features]]:
+def pair_sets(study: Study) -> dict[str, tuple[pd.DataFrame, list[Features]]]:
     """Held-out wordings beside held-out pictures. Either part alone is right two times in three."""
-    composer, rng = study.encoded.composer("test"), random.Random(0)
-    # Photos, or drawings where the data has none.
-    kinds = ["photo", "small photo"] if ("photo", True) in composer.carriers else ["drawn"]
+    composer = study.encoded.composer("test")
+    return {
+        source: _pairs(composer, kinds, source)
+        for source, kinds in PAIRS.items()
+        if (kinds[0], True) in composer.carriers
+    }
+
+
+def _pairs(
+    composer: Composer, kinds: list[str], source: str
+) -> tuple[pd.DataFrame, list[Features]]:
+    rng = random.Random(0)
     pictures = {
         ugly: [at for kind in kinds for at in composer.carriers.get((kind, ugly), [])]
         for ugly in (True, False)
@@ -83,7 +93,7 @@ def pair_posts(study: Study) -> tuple[pd.DataFrame, list[Features]]:
         composer.pair(rng.choice(composer.wordings[kind]), rng.choice(pictures[ugly]), rng)
         for kind, ugly in cells
     ]
-    rows = describe(samples, "pairs").assign(
+    rows = describe(samples, source).assign(
         group=[sample.parts["text"] for sample in samples],
         pair=[
             f"{kind} wording, {'unflattering' if ugly else 'other'} picture" for kind, ugly in cells
@@ -127,16 +137,15 @@ def run(study: Study) -> None:
             )
     rows: list[list[Cell]] = [[name, len(hits), share(hits)] for name, hits in checks.items()]
 
-    pairs, features = pair_posts(study)
-    accuracy = mean_of(list(labels(features) == pairs.label), list(pairs.group))
-    rows.append(
-        ["Right on words that are toxic only beside a certain picture", len(pairs), accuracy]
-    )
+    for source, (pairs, features) in pair_sets(study).items():
+        accuracy = mean_of(list(labels(features) == pairs.label), list(pairs.group))
+        name = f"Right on words that are toxic only beside a certain picture ({PAIRS[source][0]})"
+        rows.append([name, len(pairs), accuracy])
     Report(
         "Across modalities (synthetic posts)",
         "Ibrohim test tweets, drawn or spoken by espeak-ng, then read by the real OCR and Whisper. "
         "Photos are xflickrco's test split; clips are two benign sample videos, and slide shows "
-        "of those photos. The last row pairs held-out wordings with held-out photos; "
+        "of those photos. The last rows pair held-out wordings with held-out pictures; "
         "words or picture alone can reach 0.667 there. The reader was developed with one of the "
         "sample videos, so the row on harmless clips is not a blind test.",
         ["Check", "Posts", "Share"],

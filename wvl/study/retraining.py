@@ -11,7 +11,7 @@ from wvl.model.features import Features
 from wvl.post import MODALITIES
 from wvl.results.runs import Manifest
 from wvl.study.context import Study
-from wvl.study.crossmodal import pair_posts
+from wvl.study.crossmodal import pair_sets
 from wvl.tables.splits import folds_of, groups_of
 from wvl.training.ablate import ablate
 from wvl.training.compose import Composer, describe
@@ -46,17 +46,21 @@ def ablation_experiment(study: Study) -> Experiment:
     composer, rng = study.encoded.composer("test"), random.Random(0)
     composed = [composer.of_words(rng, MODALITIES) for _ in range(COMPOSED)]
     composed = [sample for sample in composed if "|" not in sample.label]
-    pairs, pair_features = pair_posts(study)
     real, samples = study.encoded.real("test", MEME_SOURCES)
-    rows = pd.concat([describe(composed, "composed"), pairs, real[["id", "source", "label"]]])
-    test = [*(s.features for s in composed), *pair_features, *(s.features for s in samples)]
+    sets = [
+        (describe(composed, "composed"), [sample.features for sample in composed]),
+        *pair_sets(study).values(),
+        (real[["id", "source", "label"]], [sample.features for sample in samples]),
+    ]
+    rows = pd.concat([table for table, _ in sets])
+    test = [post for _, posts in sets for post in posts]
     return experiment(study, study.encoded.composer("train"), rows.fillna(""), test, "ablation")
 
 
 def run_ablation(study: Study) -> None:
     note = (
-        "Test-split posts. The sets composed (all three modalities) and pairs (words beside a "
-        "picture) are synthetic; HarMeme and MultiOFF are real memes."
+        "Test-split posts. The sets composed (all three modalities), pairs (words beside a drawn "
+        "picture) and photo-pairs are synthetic; HarMeme and MultiOFF are real memes."
     )
     manifest = Manifest("Ablation", study.provenance, note, public=True)
     ablate(ablation_experiment(study), study.out / "ablation", manifest, SEEDS, RETRAINED_INPUTS)
