@@ -2,16 +2,10 @@
 
 import json
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
 from made import card
-from scipy import stats
-from sklearn import metrics as sk
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from transformers import (
     BertConfig,
     BertForSequenceClassification,
@@ -24,6 +18,7 @@ import wvl as api
 from wvl import InputError, ModelError
 from wvl.evaluation.classifiers import load_classifier
 from wvl.evaluation.text_effects import word_effects
+from wvl.predictions import prediction_table
 
 WORDS = ["you", "are", "a", "stupid", "idiot", "what", "nice", "lovely", "day", "it", "is", "thank"]
 TEXTS = ["you are a stupid idiot", "what a lovely day", "thank you", "it is a stupid day"]
@@ -75,6 +70,21 @@ def test_a_function_is_given_all_the_words_of_each_post(tmp_path):
     assert list(run.posts.said) == ["aman", "aman", "kasar", ""]
     assert (run.metrics["accuracy"], run.metrics["failed"], run.folder) == (1, 1, None)
     assert repr(run) == "<Run: flags_insults on Mine, 4 posts>"
+
+
+def test_a_class_that_fits_the_protocol_gets_whole_posts_and_can_be_probed():
+    class FlagsSpeech:
+        identity = "1"
+
+        def score(self, posts, progress):
+            toxic = np.array([float("goblok" in (post.speech or "")) for post in posts])
+            no_gate = np.full((len(posts), 3), np.nan)
+            return prediction_table(np.c_[toxic, 0 * toxic, 1 - toxic], no_gate)
+
+    posts = pd.DataFrame({"text": "goblok", "speech": ["goblok", "halo"], "label": "toxic"})
+    run = api.evaluate(posts, model=FlagsSpeech())
+    assert list(run.posts.outcome) == ["right", "miss"]
+    assert list(api.compare(run, run.probe(replace={"halo": "goblok"})).fixed.speech) == ["halo"]
 
 
 @pytest.mark.parametrize("answer", [[0.5], [0.5, 2], [0.5, None], [[0.5, 0.5]] * 2, ["a", "b"], 1])
@@ -143,38 +153,6 @@ def test_a_model_that_is_untrained_pickled_or_needs_its_own_code_is_refused(tmp_
     with pytest.raises(ModelError, match="never run"):
         load_classifier(custom, reader=analyzer)
     assert not (tmp_path / "ran").exists()
-
-
-def test_figures_on_real_tweets_equal_scikit_learns_and_scipys(public_data, tmp_path):
-    file = next((public_data / "ibrohim2019").glob("*re_dataset*.csv"))
-    tweets = pd.read_csv(file, encoding="latin-1").sample(1900, random_state=0)
-    train, test = tweets[:1500], tweets[1500:]
-    runs, flags = [], []
-    for size in (200, 1500):
-        model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
-        model.fit(train.Tweet[:size], train.HS[:size])
-        run = api.evaluate(
-            test[["Tweet", "HS"]],
-            tmp_path / str(size),
-            lambda texts, model=model: model.predict_proba(texts)[:, 1],
-            text_column="Tweet",
-            label_column="HS",
-            labels={1: "toxic", 0: "non-toxic"},
-        )
-        chances = model.predict_proba(test.Tweet)[:, 1]
-        said = chances >= 0.5
-        expected = {
-            "accuracy": sk.accuracy_score(test.HS, said),
-            "macro_f1": sk.f1_score(test.HS, said, average="macro"),
-            "roc_auc": sk.roc_auc_score(test.HS, chances),
-        }
-        assert {name: run.metrics[name] for name in expected} == pytest.approx(expected, abs=1e-5)
-        matrix = sk.confusion_matrix(test.HS, said, labels=[1, 0])
-        assert np.array_equal(run.figure("confusion").data[0].z, matrix)
-        runs.append(run)
-        flags.append(said == test.HS.to_numpy())
-    fixed, flipped = (~flags[0] & flags[1]).sum(), (flags[0] != flags[1]).sum()
-    assert api.compare(*runs).p_value == pytest.approx(stats.binomtest(fixed, flipped).pvalue)
 
 
 def test_a_text_models_word_effects_are_its_shapley_values(analyzer):

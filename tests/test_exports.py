@@ -1,5 +1,6 @@
 """Tables fit for a paper."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -40,7 +41,15 @@ def test_a_caption_names_the_model_the_data_the_task_and_the_intervals(results):
     assert r"toxic\textbar{}neutral" in matrix_report(results, results.judge()).to_latex()
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_p_values_line_up_and_users_text_stays_text():
+    report = Report("t", "", ["Value", "p"], [["<b>a|b\n[c](d)", "<0.001"], ["1", "0.250"]])
+    assert r"{@{}lr@{}}" in report.to_latex()
+    assert report.to_markdown().splitlines()[2] == r"| \<b>a\|b [c]\(d) | <0.001 |"
+    assert "<b>" not in report._repr_html_()
+    assert Report("t", "", ["Value", "p"], []).to_csv().strip() == "Value,p"
+
+
+@pytest.mark.skipif(not (shutil.which("pdflatex") or os.getenv("CI")), reason="needs pdflatex")
 @pytest.mark.parametrize("size", ["10pt", "11pt", "12pt"])
 def test_every_table_compiles_and_fits_an_a4_page(results, tmp_path, size):
     shipped = [*(ROOT / "analysis").rglob(f"*{SUFFIX}"), *(ROOT / "wvl").rglob(f"*{SUFFIX}")]

@@ -10,6 +10,8 @@ import pytest
 from conftest import ROOT
 
 PACKAGE = ROOT / "wvl"
+# The documented exception: they are imported only when a notebook asks for them.
+NOTEBOOK_DISPLAYS = {"wvl.views.notebook.result_html", "wvl.views.notebook.explanation_html"}
 
 
 def documented_layers():
@@ -43,9 +45,11 @@ def imports_by_part():
 
 def test_imports_point_down_the_documented_layers_and_never_loop():
     layers = documented_layers()
+    imports = imports_by_part()
+    imports["result"] -= NOTEBOOK_DISPLAYS
     uses = {
         part: {name.split(".")[1] for name in names if name.startswith("wvl.")} - {part}
-        for part, names in imports_by_part().items()
+        for part, names in imports.items()
     }
     assert set(uses) == set(layers)
     upward = [(part, used) for part in uses for used in uses[part] if layers[used] < layers[part]]

@@ -145,6 +145,18 @@ def test_some_posts_keep_the_classes_of_their_run(ours):
     assert list(ours.where(ours.posts.wrong).posts.outcome) == ["miss", "false alarm"]
 
 
+def test_values_from_the_users_own_table_never_go_to_other_posts(ours):
+    shuffled = pd.Series(list("xxyy"), index=[3, 0, 1, 2])
+    with pytest.raises(InputError, match="to_numpy"):
+        ours.by(shuffled)
+    assert ours.by(shuffled.to_numpy()).miss_rate["x"] == 0.5
+    assert list(ours.where("site=a").where(ours.posts.wrong).posts.text) == ["dua"]
+    with pytest.raises(InputError, match="for each of 4 posts"):
+        ours.by(["site", "label"])
+    with pytest.raises(InputError, match="COLUMN=VALUE"):
+        ours.where("site")
+
+
 @pytest.mark.parametrize("stored", [True, False], ids=["embeddings", "words"])
 def test_the_map_and_the_clusters_keep_topics_apart(tmp_path, stored):
     rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ What needs a model is imported where it is used, so that reading a run loads no 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -15,7 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from wvl.errors import InputError
@@ -49,6 +51,7 @@ CURVES = {
     "reliability": charts.reliability,
 }
 FIGURES = ["confusion", *CURVES, "map"]
+Column = str | pd.Series | Sequence[Any] | NDArray[Any]  # a name in `posts`, or a value for each
 QUIET_SECONDS = 2  # work that ends sooner shows no progress bar
 
 
@@ -83,7 +86,7 @@ class Run:
         return metrics_of(self.results)
 
     def by(
-        self, column: str | pd.Series, task: Task | None = None, threshold: float | None = None
+        self, column: Column, task: Task | None = None, threshold: float | None = None
     ) -> pd.DataFrame:
         """Flag, false-alarm and miss rates for each value of a column, or of a Series."""
         rule = self.results.rule(task, threshold)
@@ -108,7 +111,7 @@ class Run:
         name: str,
         task: Task | None = None,
         threshold: float | None = None,
-        colour: str | pd.Series | None = None,
+        colour: Column | None = None,
     ) -> Figure:
         """A Plotly figure: one of FIGURES. The map is coloured by a column of `posts`."""
         if name not in FIGURES:
@@ -120,19 +123,16 @@ class Run:
             hover = words.where(words != "", self.posts.id)
             return charts.scatter_map(self._map, self._values(colour), hover)
         verdicts = self._judged(task, threshold)
-        return (
-            charts.confusion(verdicts)
-            if name == "confusion"
-            else CURVES[name]({self.title: verdicts})
-        )
+        if name == "confusion":
+            return charts.confusion(verdicts)
+        return CURVES[name]({self.title: verdicts})
 
-    def where(self, *conditions: pd.Series | str) -> Run:
+    def where(self, *conditions: Column) -> Run:
         """The run on the posts that meet each condition: a mask over `posts`, or `column=value`."""
         chosen = pd.Series(True, self.posts.index)
         for condition in conditions:
             if isinstance(condition, str):
-                column, _, value = condition.partition("=")
-                chosen &= self._values(column).astype(str) == value
+                chosen &= self._meets(condition)
             else:
                 chosen &= self._values(condition).fillna(False).astype(bool)
         if not chosen.any():
@@ -231,13 +231,34 @@ class Run:
     def _map(self) -> pd.DataFrame:
         return layout.post_map(self.results)
 
-    def _values(self, column: str | pd.Series) -> pd.Series:
-        if not isinstance(column, str):
-            return pd.Series(column, self.posts.index)
-        if column not in self.posts:
-            own = ", ".join(self.results.slice_columns) or "none"
-            raise InputError(f"{self.title} has no column {column!r}. Its own columns: {own}.")
-        return self.posts[column]
+    def _values(self, column: Column) -> pd.Series:
+        """A value for each post, indexed as `posts` is."""
+        if isinstance(column, str):
+            if column not in self.posts:
+                own = ", ".join(self.results.slice_columns) or "none"
+                raise InputError(f"{self.title} has no column {column!r}. Its own columns: {own}.")
+            return self.posts[column]
+        index = self.posts.index
+        if not isinstance(column, pd.Series):
+            if np.shape(column) != index.shape:
+                raise InputError(
+                    f"Give a column's name, or a value for each of {len(index):,} posts."
+                )
+            return pd.Series(column, index)
+        # The index of the user's own table would pair its values with other posts.
+        whole = (self.results.whole or self.results).table.index
+        if not (column.index.equals(index) or column.index.equals(whole)):
+            raise InputError(
+                "The Series is not indexed as the run's `posts` are. Make it from `posts`, or "
+                "pass its `.to_numpy()` if it is in the posts' order."
+            )
+        return column.loc[index]
+
+    def _meets(self, condition: str) -> pd.Series:
+        column, sign, value = condition.partition("=")
+        if not sign:
+            raise InputError(f"A condition is written COLUMN=VALUE, not {condition!r}.")
+        return self._values(column).astype(str) == value
 
     def _judged(self, task: Task | None = None, threshold: float | None = None) -> Verdicts:
         verdicts = self.results.judge(task, threshold)

@@ -74,6 +74,11 @@ class Result:
             "notes": self.read.notes,
         }
 
+    def _repr_html_(self) -> str:
+        from wvl.views.notebook import result_html  # here, since the views import this module
+
+        return result_html(self)
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -110,3 +115,8 @@ class Explanation:
     moments: tuple[Effect, ...]
     heads: dict[tuple[str, str], list[float]]  # change in its probability with each head off
     sentence: str
+
+    def _repr_html_(self) -> str:
+        from wvl.views.notebook import explanation_html
+
+        return explanation_html(self)

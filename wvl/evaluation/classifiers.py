@@ -57,7 +57,7 @@ class TextClassifier:
         no_gate = np.full((len(posts), len(MODALITIES)), np.nan)
         return prediction_table(probabilities, no_gate, read).assign(
             brief=[reading.brief for reading in readings],
-            cut_short=[reading.cut_short for reading in readings],
+            cut_short=[reading.incomplete for reading in readings],
         )
 
 

@@ -105,6 +105,9 @@ def answers_of(classifier: Classifier, posts: list[Post], progress: Progress) ->
     """One batch's predictions with every signal, and with embeddings as they are stored."""
     answer = classifier.score(posts, progress)
     answer = answer.assign(**{column: "" for column in SIGNAL_COLUMNS if column not in answer})
+    for channel in READ_CHANNELS:  # a user's own classifier need not hand back the given words
+        given = pd.Series([getattr(post, channel) or "" for post in posts], answer.index)
+        answer[channel] = answer[channel].mask(answer[channel] == "", given)
     if "embedding" in answer:
         answer["embedding"] = packed(answer.embedding)
     return answer

@@ -16,6 +16,7 @@ from wvl.results.provenance import FORMAT_VERSION, Provenance, read_json, write_
 from wvl.tables.spreadsheet import to_csv
 
 SUFFIX = ".table.json"
+_P_VALUE = re.compile(r"<?[01]\.\d{3}")  # as `show_p` writes it
 Cell = Estimate | int | str
 
 
@@ -86,22 +87,17 @@ class Report:
                     if getattr(cell, part, None) is not None:
                         record[f"{name} {part}"] = getattr(cell, part)
             records.append(record)
-        return to_csv(pd.DataFrame(records))
+        return to_csv(pd.DataFrame(records) if records else pd.DataFrame(columns=self.columns))
 
     def to_latex(self) -> str:
         """A captioned table that fits the text width. It needs the booktabs package."""
-        numeric = [
-            any(not isinstance(row[at], str) for row in self.rows)
-            for at in range(len(self.columns))
-        ]
+        numeric = [any(_is_number(row[at]) for row in self.rows) for at in range(len(self.columns))]
         cells = [[show(cell) for cell in row] for row in self.rows]
         return latex_table(self.columns, cells, numeric, self.caption, self.file_name)
 
     def to_markdown(self) -> str:
         lines = [self.columns, ["---"] * len(self.columns), *self.as_text().to_numpy().tolist()]
-        return "\n".join(
-            "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines
-        )
+        return "\n".join(f"| {' | '.join(map(_markdown_cell, line))} |" for line in lines)
 
 
 def show(cell: Cell) -> str:
@@ -117,6 +113,15 @@ def show(cell: Cell) -> str:
 
 def show_p(p_value: float) -> str:
     return "<0.001" if p_value < 0.001 else f"{p_value:z.3f}"
+
+
+def _is_number(cell: Cell) -> bool:
+    return not isinstance(cell, str) or _P_VALUE.fullmatch(cell) is not None
+
+
+def _markdown_cell(text: str) -> str:
+    """On one line, and with nothing that would end the cell or start a tag or a link."""
+    return re.sub(r"\||<(?![\d ])|(?<=\])\(", r"\\\g<0>", " ".join(text.split()))
 
 
 def file_name(*parts: str) -> str:

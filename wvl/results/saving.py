@@ -20,9 +20,8 @@ def check_apart(out: Path, source: Results) -> None:
 def save(results: Results, folder: Path) -> Results:
     """Returns the run as it is on disk. The caller makes sure that the folder is free."""
     manifest, table = results.manifest, results.table
-    (folder / WORK).mkdir(
-        parents=True, exist_ok=True
-    )  # marks the files as ours until run.json does
+    # This marks the files as ours until run.json does.
+    (folder / WORK).mkdir(parents=True, exist_ok=True)
     predictions = table[[*COLUMNS, "label", *results.slice_columns]]
     write_run(folder, manifest, predictions, None, None if manifest.public else table)
     posts = table[IDENTITY_COLUMNS] if manifest.public else table
