@@ -34,6 +34,13 @@ def analyzer():
 
 
 @pytest.fixture(scope="session")
+def tiny_checkpoint(tmp_path_factory):
+    from tiny import save_tiny_checkpoint  # whose models are slow to import
+
+    return save_tiny_checkpoint(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
 def media():
     return ROOT / "examples" / "media"
 

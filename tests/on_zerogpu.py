@@ -1,5 +1,7 @@
 """Starts the app under the real `spaces` package, leaving out its steps that need CUDA."""
 
+import sys
+
 import torch
 
 from wvl.cli import main
@@ -12,4 +14,4 @@ if __name__ == "__main__":
 
     spaces.zero.torch.init = spaces.zero.torch.move = lambda *_, **__: None
     spaces.zero.torch.pack = lambda: 0
-    main(["app", "--device", "cpu"])
+    main(["app", "--device", "cpu", *sys.argv[1:]])

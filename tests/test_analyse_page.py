@@ -1,4 +1,7 @@
-"""The Analyse tab, in Chromium. One app serves all the tests, and the last one restarts it."""
+"""The Analyse tab, in Chromium. One app serves all the tests, and the last one restarts it.
+
+Its first model is tiny and random, so its answers are compared with those that Python gives.
+"""
 
 import json
 import re
@@ -14,13 +17,14 @@ from conftest import PATIENCE_MS
 from gradio_client import Client, handle_file
 from made import INSULT, card, write_clip
 from playwright.sync_api import expect
+from servers import open_tab, score
 from test_classifiers import saved_bert
 from transformers import pipeline
 
 from benchmarks.server import APP, started
-from wvl import Post
+from wvl import Analyzer, Post
+from wvl.explore.library import UPLOAD
 from wvl.media.video import read_audio
-from wvl.views.analysis import Example
 
 TEXT = "#post-text textarea"
 
@@ -37,6 +41,7 @@ class App:
 
     def restart(self):
         self.running.close()
+        self.options = self.options[:1]  # it starts sooner without the further models
         self.start(GRADIO_SERVER_PORT=str(urlparse(self.address).port))
 
     def client(self):
@@ -52,13 +57,20 @@ class App:
 
 
 @pytest.fixture(scope="module")
-def app(tmp_path_factory):
+def app(tmp_path_factory, tiny_checkpoint):
     home = tmp_path_factory.mktemp("analyse")
     saved_bert(home / "tiny-bert", ["kind", "rude"])
-    app = App(home, "--model", "tiny-bert", "--label", "kind=non-toxic", "--label", "rude=toxic")
+    shutil.copytree(tiny_checkpoint, home / "twin")
+    models = [f"--checkpoint={tiny_checkpoint}", "--model=tiny-bert", "--model=twin"]
+    app = App(home, *models, "--label=kind=non-toxic", "--label=rude=toxic")
     app.start()
     yield app
     app.running.close()
+
+
+@pytest.fixture(scope="module")
+def tiny(tiny_checkpoint):
+    return Analyzer.load(tiny_checkpoint, "cpu")
 
 
 @pytest.fixture
@@ -68,7 +80,7 @@ def page(visitor, app):
 
 @pytest.fixture(scope="module")
 def long_clip(tmp_path_factory):
-    frames = [card(f"kalimat nomor {n} di sini", at=(n % 99, n % 280)) for n in range(850)]
+    frames = [card(f"kalimat nomor {n} di sini", at=(n % 99, n % 280)) for n in range(300)]
     return write_clip(tmp_path_factory.mktemp("clip") / "long.mp4", frames, rate=1)
 
 
@@ -112,9 +124,8 @@ def test_text_image_and_video_give_all_four_outputs(page, media):
     page.locator(TEXT).fill(markup)
     page.locator("#analyse").click()
     expect(page.locator("#provisional")).to_contain_text("not been heard yet")
-    expect(page.locator("#reading [data-caption]")).to_have_text([re.compile(r"\w+ \w+")] * 2)
+    expect(page.locator("#reading [data-caption]")).to_have_count(2)
     expect(page.locator("#provisional")).to_be_empty()
-    expect(page.locator("#verdict .label")).to_have_text("toxic")
     expect(page.locator("#verdict .device")).to_contain_text("CPU")
     for shares in ("probabilities", "gate"):
         figures = page.locator(f"#verdict .{shares} .number").all_inner_texts()
@@ -122,9 +133,26 @@ def test_text_image_and_video_give_all_four_outputs(page, media):
     expect(page.locator("#reading [data-channel=speech]")).to_contain_text("pagi")
     expect(page.locator("#effects dd").first).to_have_text(markup)
     expect(page.locator("#effects [data-part]")).to_have_count(6)
-    choose_head(page, "text → video", 0)
+    for direction in ("speech → frames", "frames → words on screen", "text → video"):
+        choose_head(page, direction, 0)
     expect(page.locator(".side.keys .film li")).to_have_count(8)
     expect(page.locator(".side.keys .film .speech").first).to_be_visible()
+
+
+def test_a_meme_alone_has_maps_and_opens_on_a_taught_head(page, tiny, media):
+    give(page, "post-image", media / "meme.jpg")
+    page.locator("#analyse").click()
+    directions = ["printed words → picture", "picture → printed words"]
+    expect(page.locator(".direction h4")).to_have_text(directions)
+    tags = page.locator(".direction").first.locator(".head :is(.taught, .hint)")
+    expect(tags).to_have_text(["names", "names", "subject", "untaught"])
+    expect(page.locator("#attention .lesson")).to_contain_text("Taught to")
+    expect(page.locator("#attention .word.active")).to_have_count(1)
+    why = tiny.explain(Post(image=media / "meme.jpg"))
+    expect(page.locator("#verdict .label")).to_have_text(why.label)
+    for part in ("image_text", "image"):
+        shown = page.locator(f"#effects [data-part={part}] .number").first.inner_text()
+        assert float(shown.replace("−", "-")) == pytest.approx(why.parts[part], abs=0.006)
 
 
 def test_bad_input_gets_a_plain_message_and_stays(page, tmp_path):
@@ -138,11 +166,11 @@ def test_bad_input_gets_a_plain_message_and_stays(page, tmp_path):
     expect(page.locator(TEXT)).to_have_value("halo semua")
 
 
-def test_words_light_patches_and_patches_light_words(page, analyzer, media):
+def test_words_light_patches_and_patches_light_words(page, tiny, media):
     open_example(page, "An insult in a meme")
     expect(page.locator("#attention .word.active")).to_have_count(1)
     post = Post(page.locator(TEXT).input_value(), media / "meme.jpg")
-    found = analyzer.analyze(post).attention["text", "image"]
+    found = tiny.analyze(post).attention["text", "image"]
     rows = [at for at, token in enumerate(found.queries) if token.kind == "word"]
     columns = [at for at, token in enumerate(found.keys) if token.kind == "patch"]
     shown = [at for at, token in enumerate(found.keys) if token.kind != "special"]
@@ -180,7 +208,7 @@ def test_on_a_phone_nothing_moves_under_a_tap_and_outlines_let_it_through(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_what_if_reads_a_swapped_picture_even_after_a_correction(page, tmp_path):
+def test_what_if_reads_a_swapped_picture_even_after_a_correction(page, tiny, tmp_path):
     open_example(page, "An insult in a meme")
     printed, compare = page.locator("#edit-image_text textarea"), page.locator("#what-if .main")
     expect(printed).to_have_value(re.compile("GOBLOK"))
@@ -192,7 +220,10 @@ def test_what_if_reads_a_swapped_picture_even_after_a_correction(page, tmp_path)
     give(page, "swap-image", tmp_path / "birthday.png")
     compare.click()
     expect(page.locator("#comparison .after")).to_contain_text("selamat ulang tahun")
-    expect(page.locator("#comparison .label")).to_have_text(["toxic", "non-toxic"])
+    swapped = tiny.analyze(Post(page.locator(TEXT).input_value(), tmp_path / "birthday.png"))
+    shown = page.locator("#comparison .after .number").all_inner_texts()
+    expected = list(swapped.probabilities.values())
+    assert [int(figure[:-1]) / 100 for figure in shown] == pytest.approx(expected, abs=0.01)
 
     page.locator("#swap-image button").click()
     page.locator("#what-if").get_by_label("picture", exact=True).uncheck()
@@ -209,7 +240,8 @@ def test_an_export_opens_offline(page, tmp_path):
             page.locator(f"#export a[download='{name}']").click()
         download.value.save_as(tmp_path / name)
     record = json.loads((tmp_path / "analysis.json").read_text("utf-8"))
-    assert record["explanation"]["label"] == "toxic"
+    expect(page.locator("#verdict .label")).to_have_text(record["explanation"]["label"])
+    assert record["attention"]["text→image"]["lessons"][0] == "names"
     assert "GOBLOK" in (tmp_path / "attention-text-to-image.svg").read_text("utf-8")
     page.context.set_offline(True)
     page.goto((tmp_path / "analysis.html").as_uri())
@@ -283,11 +315,33 @@ def test_another_model_answers_beside_ours_and_says_what_it_lacks(page, app):
     expect(page.locator("#verdict [role=alert]")).to_contain_text("not started with")
 
 
-def test_the_one_public_endpoint(app, media):
+def test_a_second_checkpoint_can_be_chosen_and_the_choice_survives_a_reload(page):
+    analyse(page, INSULT)
+    page.locator("select[name=model]").select_option("twin")
+    expect(page.locator("#verdict .device")).to_contain_text("twin on CPU")
+    page.reload()
+    expect(page.locator("#verdict .device")).to_contain_text("twin on CPU")
+    page.go_back()
+    expect(page.locator("#verdict .device")).to_contain_text("WVisionBERT-VL on CPU")
+
+
+def test_a_listed_post_opens_with_the_model_that_scored_it(page, tmp_path):
+    (tmp_path / "a.csv").write_text(f'id,text,label\nmine,"{INSULT}",toxic\n')
+    open_tab(page, "Your data")
+    page.locator("#explorer select[name=model]").select_option("tiny-bert")
+    run = score(page, tmp_path / "a.csv").get_attribute("data-id")
+    page.goto(f"/?view=analyse&run={UPLOAD}{run}&post=mine")
+    expect(page.locator("#verdict .device")).to_contain_text("tiny-bert")
+    expect(page.locator("#verdict .listed")).to_contain_text("with the run's input and model")
+
+
+def test_the_one_public_endpoint(app, tiny, media):
     client = app.client()
     assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/analyze"]
     answer = client.predict(image=handle_file(media / "meme.jpg"), api_name="/analyze")
-    assert (answer["label"], answer["gate"]["image"]) == ("toxic", 1)
+    expected = tiny.analyze(Post(image=media / "meme.jpg")).to_json()
+    assert answer.pop("probabilities") == pytest.approx(expected.pop("probabilities"), abs=1e-4)
+    assert answer == expected
     with pytest.raises(Exception, match="The post is empty"):
         client.predict(text="", api_name="/analyze")
     with pytest.raises(Exception, match="not its address"):
@@ -302,13 +356,9 @@ def test_a_request_can_name_no_file_but_an_upload(page, app, tmp_path):
     assert "rahasia" not in answer
 
 
-def test_the_page_opens_with_empty_inputs_on_the_example_if_it_fits(page, analyzer):
+def test_the_page_does_not_open_on_another_checkpoints_example(page):
+    expect(page.locator("#verdict")).to_contain_text("Give a text")
     expect(page.locator(TEXT)).to_have_value("")
-    if Example.shipped(analyzer.engine.checkpoint.sha256):
-        expect(page.locator("#verdict .example")).to_contain_text("An example")
-        expect(page.locator("#attention .word.active")).to_have_count(1)
-    else:
-        expect(page.locator("#verdict")).to_contain_text("Give a text")
 
 
 def wait_until(page, condition):
@@ -324,7 +374,7 @@ def wait_until(page, condition):
     [
         ("#cancel", "Cancelled."),
         ("#post-video button", "Cancelled, as the video was changed."),
-        ("[data-example=friendly]", "non-toxic"),
+        ("[data-example=friendly]", re.compile("toxic|neutral")),
     ],
 )
 def test_a_long_clip_holds_nobody_up_and_stops_once_it_is_not_wanted(
@@ -335,7 +385,8 @@ def test_a_long_clip_holds_nobody_up_and_stops_once_it_is_not_wanted(
     expect(page.locator("#verdict")).to_contain_text("Reading the video")
     decoder = wait_until(page, lambda: app.decoder_of("long.mp4"))
     other = page.request.post("/wvl/analyse/analyse", data={"draft": {"text": "selamat pagi"}})
-    assert "non-toxic" in other.text()
+    assert "Gate weights" in other.text()
+    assert decoder.is_running()
     page.locator(button).click()
     wait_until(page, lambda: not decoder.is_running())
     expect(page.locator("#verdict :is(.label, [role=status])")).to_have_text(outcome)
@@ -357,13 +408,14 @@ def test_a_phones_picture_and_a_voice_note_are_taken(page, media, tmp_path):
     with wave.open(str(tmp_path / "voice.wav"), "wb") as sound:
         sound.setparams((1, 2, 16000, 0, "NONE", ""))
         sound.writeframes((read_audio(media / "all-three.mp4") * 30000).astype("<i2").tobytes())
-    give(page, "post-image", tmp_path / "photo.HEIC")
     give(page, "post-video", tmp_path / "voice.wav")
     page.locator("#analyse").click()
-    expect(page.locator("#post-image img")).to_have_js_property("naturalWidth", 640)
     expect(page.locator("#post-video audio")).to_be_visible()
-    expect(page.locator("#reading [data-channel=image_text]")).to_have_text("dasar goblok")
     expect(page.locator("#reading [data-channel=speech]")).to_contain_text("pagi")
+    give(page, "post-image", tmp_path / "photo.HEIC")
+    page.locator("#analyse").click()
+    expect(page.locator("#post-image img")).to_have_js_property("naturalWidth", 640)
+    expect(page.locator("#reading [data-channel=image_text]")).to_have_text("dasar goblok")
 
 
 def test_a_clip_that_the_browser_cannot_play_is_shown_as_its_frames(page, tmp_path):

@@ -45,6 +45,8 @@ def test_a_space_gets_what_the_app_needs_and_nothing_of_the_users(wvl, hub, tmp_
     assert (space["private"], space["sdk"], space["hardware"]) == (True, "gradio", "zero-a10g")
     assert sorted(listed) == sorted(files)
     assert {"app.py", "checkpoint/model.safetensors", "results/my-run/predictions.csv"} < set(files)
+    package = {path.relative_to(ROOT).as_posix() for path in (ROOT / "wvl").rglob("*.*")}
+    assert {name for name in package if "__pycache__" not in name} <= set(files)
     assert not [name for name in files if name.startswith(("tests", "docs", "runs", "."))]
     for secret in (b"hf_not_a_real_token", str(tmp_path).encode()):
         assert not [name for name, content in files.items() if secret in content]

@@ -5,6 +5,7 @@ from threading import Event
 
 import pytest
 import torch
+from conftest import PATIENCE_MS
 from made import INSULT
 
 from wvl import Analyzer, Post
@@ -27,6 +28,14 @@ def worker(analyzer):
 
 
 @pytest.fixture
+def tiny_worker(tiny_checkpoint):
+    worker = workers.open_worker(str(tiny_checkpoint), "cpu")
+    worker.start()
+    worker.analyzer()
+    return worker
+
+
+@pytest.fixture
 def device():
     device = DeviceThread()
     device.start()
@@ -40,25 +49,56 @@ def run_layers_until(stop, started):
             LAYER(torch.zeros(2))
 
 
-def test_a_label_interrupts_a_caption_and_neither_answer_changes(worker, analyzer, media):
+def label_in_turn(worker, other_client):
+    """Returns once a short text waits for the device."""
+    waiting = Event()
+    analyzer = worker.analyzer(lambda step, _: step or waiting.set())
+    label = other_client.submit(analyzer.analyze, Post(INSULT))
+    waiting.wait()
+    return label
+
+
+def test_a_label_interrupts_a_caption_and_neither_answer_changes(
+    tiny_worker, tiny_checkpoint, media
+):
     post = Post(image=media / "image-07.jpg")
-    drafts, labelled = [], []
+    labels, done_by_each_word = [], []
     with ThreadPoolExecutor(1) as other_client:
 
-        def label_meanwhile():
-            return worker.analyzer().analyze(Post(INSULT)), len(drafts)
-
         def show(captions):
-            drafts.append(captions["image"])
-            if not labelled:
-                labelled.append(other_client.submit(label_meanwhile))
+            if not labels:
+                labels.append(label_in_turn(tiny_worker, other_client))
+            elif len(done_by_each_word) == 1:
+                labels[0].result(PATIENCE_MS / 1000)  # while the caption holds the device
+            done_by_each_word.append(labels[0].done())
 
-        caption = worker.analyzer().caption(post, show)["image"]
-    result, words_by_then = labelled[0].result()
-    assert 0 < words_by_then < len(drafts)
-    assert result.probabilities == analyzer.analyze(Post(INSULT)).probabilities
-    analyzer.engine.captioner._recent.clear()
-    assert caption == analyzer.caption(post)["image"]
+        captions = tiny_worker.analyzer().caption(post, show)
+    assert done_by_each_word[:3] == [False, True, True]
+    alone = Analyzer.load(tiny_checkpoint, "cpu")
+    assert labels[0].result().probabilities == alone.analyze(INSULT).probabilities
+    alone.engine.captioner._recent.clear()
+    assert captions == alone.caption(post)
+
+
+def test_only_a_short_text_overtakes_a_model_that_is_loading(device):
+    started, queued, order = Event(), Event(), []
+
+    def load():
+        started.set()
+        queued.wait()
+        with torch.device("meta"):
+            torch.nn.Linear(2, 2)
+        order.append("built")
+        torch.nn.Linear(2, 2)
+        order.append("loaded")
+
+    device.submit(Priority.SLOW, load)
+    started.wait()
+    picture = device.submit(Priority.QUICK, lambda: order.append("picture"))
+    device.submit(Priority.SHORT_TEXT, lambda: order.append("text"))
+    queued.set()
+    picture.answer.result()
+    assert order == ["built", "text", "loaded", "picture"]
 
 
 def test_a_short_text_overtakes_the_longest_post_which_stops_once_it_is_not_wanted(worker):
@@ -66,14 +106,15 @@ def test_a_short_text_overtakes_the_longest_post_which_stops_once_it_is_not_want
     waiting, gone = Event(), Event()
 
     def progress(step, done):
-        waiting.set()
+        if not step:  # which the worker reports while the device has the job
+            waiting.set()
         if gone.is_set():
             raise Cancelled
 
     with ThreadPoolExecutor(1) as other_client:
         slow = other_client.submit(worker.analyzer(progress).analyze, huge)
         waiting.wait()
-        assert worker.analyzer().analyze(Post("dasar bodoh kamu")).label == "toxic"
+        assert worker.analyzer().analyze(Post(INSULT)).label == "toxic"
         assert not slow.done()
         gone.set()
         assert isinstance(slow.exception(), Cancelled)

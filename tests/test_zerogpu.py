@@ -37,7 +37,7 @@ def analyse(page, text):
 
 
 def test_eight_calls_serve_twenty_analyses_and_an_upload_and_no_worker_is_left(
-    visitor, media, tmp_path
+    visitor, media, tiny_checkpoint, tmp_path
 ):
     (tmp_path / "cgroup").write_text("0::/a\n1:devices:/a\n")
     (tmp_path / "a.csv").write_text("text\n" + "".join(f"halo {n % 50}\n" for n in range(2000)))
@@ -47,6 +47,7 @@ def test_eight_calls_serve_twenty_analyses_and_an_upload_and_no_worker_is_left(
         with started(
             tmp_path,
             ROOT / "tests" / "on_zerogpu.py",
+            f"--checkpoint={tiny_checkpoint}",
             SPACE_ID="someone/demo",
             SPACES_ZERO_GPU="true",
             SPACES_ZERO_DEVICE_API_URL=f"http://127.0.0.1:{scheduler.server_port}",

@@ -4,6 +4,7 @@ import string
 from dataclasses import replace
 
 import torch
+from made import TINY, random_fusion
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import (
     BertConfig,
@@ -21,7 +22,9 @@ from transformers import (
     SiglipModel,
 )
 
+from wvl.model.checkpoint import Checkpoint
 from wvl.model.config import PRESETS
+from wvl.model.text import TextEncoder
 
 LAYERS = {"num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
 TEMPLATE = (
@@ -120,3 +123,10 @@ def tiny_compact(folder):
         width=16,
         pointer_width=8,
     )
+
+
+def save_tiny_checkpoint(folder):
+    """A checkpoint on those backbones, with random weights and taught heads."""
+    config = replace(tiny_compact(folder), lessons=TINY.lessons)
+    Checkpoint(config, TextEncoder(config).adapter(), random_fusion(config)).save(folder / "tiny")
+    return folder / "tiny"

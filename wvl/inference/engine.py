@@ -34,8 +34,6 @@ class Engine:
         self.checkpoint, self.config, self.hardware = checkpoint, checkpoint.config, hardware
         self.fusion = checkpoint.fusion.to(hardware.device).eval()
         self.encoders = Encoders(self.config, checkpoint.adapter, hardware)
-        # Called after each word of a transcript or a caption. It may use the encoders.
-        self.between_words: Callable[[], None] = silent
 
     @cached_property
     def transcriber(self) -> Transcriber:
@@ -87,7 +85,7 @@ class Engine:
         return table.assign(**alone, **facts, embedding=embeddings)
 
     def transcribe(self, voices: Sequence[NDArray[np.float32]]) -> list[str]:
-        return self.transcriber.transcribe(voices, self._pause)
+        return self.transcriber.transcribe(voices, silent)
 
     def caption(
         self, reading: Reading, show: Callable[[dict[str, str]], None] = silent
@@ -97,7 +95,6 @@ class Engine:
 
         def written(modality: str, part: str) -> None:
             show(captions | {modality: part})
-            self._pause()
 
         if reading.picture is not None:
             captions["image"] = self.captioner.describe(reading.picture, partial(written, "image"))
@@ -144,10 +141,6 @@ class Engine:
 
         words = directions(summaries, self.config.text_width)
         return torch.cat([words, directions(wholes, self.config.vision_width)], 1).numpy()
-
-    def _pause(self) -> None:
-        with torch.inference_mode(False):  # as it is for any other call
-            self.between_words()
 
     def _labels_alone(self, features: Sequence[Features], modality: str) -> list[str]:
         """Empty for a post that lacks the modality, or has no other."""

@@ -17,7 +17,7 @@ from wvl.tables.table import read_table
 
 CODE = [
     "**/*.py",
-    "views/*/*.html",
+    "views/templates/**/*.html",
     "views/static/*.*s",
     "corpus/*.json",
     "corpus/**/*.tsv",

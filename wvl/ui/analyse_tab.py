@@ -6,7 +6,7 @@ only land under its own post, and the work stops when the page lets go of the co
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -100,7 +100,10 @@ class AnalyseTab:
     async def _open(self, asked: Opening, request: Request) -> StreamingResponse:
         def work(reply: Reply, drafts: Drafts) -> None:
             reply.begin("verdict", "Opening the post")
-            reply.send(draft=drafts.open(asked.link).model_dump())
+            draft = drafts.open(asked.link)
+            listed = drafts.listed(draft)
+            scored_by = self._worker.name_of(listed.model) if listed else ""
+            reply.send(opened={"draft": draft.model_dump(), "model": scored_by})
 
         return self._answer(request, "verdict", work)
 
@@ -146,7 +149,7 @@ class AnalyseTab:
         def work(reply: Reply, drafts: Drafts) -> None:
             post = drafts.post(asked.draft)
             with self._in_hand(post):
-                analyses = [self._analyses.get(post, name, reply) for name in self._names(asked)]
+                analyses = self._analyses.finished(post, self._names(asked), reply)
             reply.send(files=export(*analyses))
 
         return self._answer(request, "export", work)
@@ -154,7 +157,8 @@ class AnalyseTab:
     def _answer(
         self, request: Request, panel: str, work: Callable[[Reply, Drafts], None]
     ) -> StreamingResponse:
-        drafts = Drafts(lambda link: self._find(link, request), partial(self._is_own, request))
+        find = cache(lambda link: self._find(link, request))
+        drafts = Drafts(find, partial(self._is_own, request))
 
         def work_as_visitor(reply: Reply) -> None:
             # ZeroGPU reads these two to find whose quota a call is charged to.

@@ -1,4 +1,4 @@
-"""The steps of an analysis: the label first, then the effects, then the captions."""
+"""The steps of an analysis: the label, the effects, a second model's answer, the captions."""
 
 from dataclasses import replace
 from threading import Lock
@@ -13,7 +13,6 @@ from wvl.ui.streaming import Reply
 from wvl.ui.worker import Worker
 from wvl.views import analysis as views
 from wvl.views.analysis import Analysis
-from wvl.views.attention import attention
 
 REMEMBERED, REMEMBERED_SECONDS = 16, 3600
 
@@ -31,54 +30,55 @@ class Analyses:
 
     def show(self, post: Post, names: list[str], listed: Listed | None, reply: Reply) -> None:
         """Fill the tab's panels for the first model, and set a second one's answer beside it."""
-        analysis = self._recall(names[0], post)
+        model, *others = (self._worker.model(name, reply.progress) for name in names)
+        analysis = self._recall(post, model)
         if analysis:
-            reply.show(**views.panels(analysis, listed))
+            reply.show(**views.label_panels(analysis.result, analysis.about, listed))
         else:
-            analysis = self._work_out(post, names[0], listed, reply)
-        for name in names[1:]:
-            reply.begin("beside", f"Asking {name}")
-            reply.show(beside=views.side_by_side(analysis, self.get(post, name, reply)))
+            result = _label(post, model, reply)
+            reply.show(**views.label_panels(result, model.about, listed))
+            reply.begin("effects", "Measuring the effects")
+            analysis = self._explain(post, model, result)
+        reply.show(**views.explained_panels(analysis, listed))
 
-    def get(self, post: Post, name: str, reply: Reply) -> Analysis:
-        """The finished analysis, with nothing shown on the way but progress."""
-        if analysis := self._recall(name, post):
-            return analysis
-        model = self._worker.model(name, reply.progress)
-        result = model.analyze(post)
-        reply.progress("Measuring the effects", 0)
-        why = model.explain(post, result.label)
-        captions = model.caption(post, lambda _: reply.progress("Writing the captions", 0))
-        return self._keep(post, Analysis(model.about, result, why, captions))
-
-    def _work_out(self, post: Post, name: str, listed: Listed | None, reply: Reply) -> Analysis:
-        model = self._worker.model(name, reply.progress)
-        result = _label(post, model, reply)
-        reply.show(
-            verdict=views.verdict(result, model.about, listed),
-            reading=views.words_and_captions(result.read, model.about, {}, writing=True),
-            bench=views.bench(result.read),
-        )
-
-        reply.begin("effects", "Measuring the effects")
-        before = model.about
-        why = model.explain(post, result.label)
-        reply.show(effects=views.effects(result, why), attention=attention(result, why))
-        if model.about != before:
-            reply.show(verdict=views.verdict(result, model.about, listed))
+        for other in others:
+            reply.begin("beside", f"Asking {other.about.name}")
+            reply.show(beside=views.side_by_side(analysis, self._explained(post, other, reply)))
 
         def show_so_far(captions: Captions) -> None:
-            so_far = views.words_and_captions(result.read, model.about, captions, writing=True)
-            reply.show(reading=so_far)
+            reading = analysis.result.read
+            reply.show(reading=views.words_and_captions(reading, model.about, captions, True))
 
-        reply.move_to("captioning")
-        captions = model.caption(post, show_so_far)
-        reply.show(reading=views.words_and_captions(result.read, model.about, captions))
-        return self._keep(post, Analysis(model.about, result, why, captions))
+        if analysis.captions is None:
+            reply.move_to("captioning")
+            captions = model.caption(post, show_so_far)
+            self._keep(post, replace(analysis, captions=captions))
+            reading = views.words_and_captions(analysis.result.read, model.about, captions)
+            reply.show(reading=reading, captioning="")
 
-    def _recall(self, name: str, post: Post) -> Analysis | None:
+    def finished(self, post: Post, names: list[str], reply: Reply) -> list[Analysis]:
+        """What `show` shows, with nothing sent on the way but progress."""
+        model, *others = (self._worker.model(name, reply.progress) for name in names)
+        analysis = self._explained(post, model, reply)
+        if analysis.captions is None:
+            captions = model.caption(post, lambda _: reply.progress("Writing the captions", 0))
+            analysis = self._keep(post, replace(analysis, captions=captions))
+        return [analysis, *(self._explained(post, other, reply) for other in others)]
+
+    def _explained(self, post: Post, model: Model, reply: Reply) -> Analysis:
+        if analysis := self._recall(post, model):
+            return analysis
+        result = model.analyze(post)
+        reply.progress("Measuring the effects", 0)
+        return self._explain(post, model, result)
+
+    def _explain(self, post: Post, model: Model, result: Result) -> Analysis:
+        why = model.explain(post, result.label)
+        return self._keep(post, Analysis(model.about, result, why))
+
+    def _recall(self, post: Post, model: Model) -> Analysis | None:
         with self._lock:
-            return self._cache.get((name, post))
+            return self._cache.get((model.about.name, post))
 
     def _keep(self, post: Post, analysis: Analysis) -> Analysis:
         with self._lock:

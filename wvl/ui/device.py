@@ -2,6 +2,7 @@
 
 Before each layer of any model, the running job makes way for more urgent ones, and stops if nobody
 waits for it any more. So a long transcript or a huge post holds a short text up for one layer only.
+A job that is loading a model makes way for short texts likewise, between two weights.
 """
 
 from __future__ import annotations
@@ -77,9 +78,10 @@ class DeviceThread:
         return answer
 
     def _serve(self) -> None:
-        from torch.nn.modules.module import register_module_forward_pre_hook
+        from torch.nn.modules import module
 
-        register_module_forward_pre_hook(self._before_layer)
+        module.register_module_forward_pre_hook(self._before_layer)
+        module.register_module_parameter_registration_hook(self._before_weight)
         while True:
             self._do(self._waiting.get())
 
@@ -100,20 +102,32 @@ class DeviceThread:
         job = self._running[-1]
         if job.abandoned:
             raise Cancelled("Cancelled.")
-        if self._has_more_urgent(job) and monotonic() >= job.undisturbed_until:
-            self._interrupt(job)
+        self._make_way(job, job.priority)
 
-    def _has_more_urgent(self, job: _Job) -> bool:
+    def _before_weight(self, *_: object) -> None:
+        import torch
+
+        # transformers first builds an empty model on this device, with torch's defaults changed.
+        if current_thread() is not self._thread or torch.get_default_device().type == "meta":
+            return
+        job = self._running[-1]
+        # Any job but a short text may need the very model that is being loaded.
+        self._make_way(job, min(job.priority, Priority.QUICK))
+
+    def _has_more_urgent(self, than: Priority) -> bool:
         with self._waiting.mutex:
             heap = self._waiting.queue
-            return bool(heap) and heap[0].priority < job.priority
+            return bool(heap) and heap[0].priority < than
 
-    def _interrupt(self, job: _Job) -> None:
+    def _make_way(self, job: _Job, priority: Priority) -> None:
+        """Run the waiting jobs that are more urgent than `priority`."""
+        if not self._has_more_urgent(priority) or monotonic() < job.undisturbed_until:
+            return
         import torch
 
         resume_at = monotonic() + INTERRUPTED_SECONDS
         with torch.inference_mode(False):  # the interrupted job's mode is not the others'
-            while self._has_more_urgent(job) and monotonic() < resume_at:
+            while self._has_more_urgent(priority) and monotonic() < resume_at:
                 self._do(self._waiting.get())
         job.undisturbed_until = monotonic() + RESUMED_SECONDS
 

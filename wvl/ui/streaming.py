@@ -29,6 +29,7 @@ class Reply:
         self._write = write
         self._panel = panel
         self._reported = monotonic()
+        self._unreported: tuple[str, float] | None = None  # a step, and how much of it is done
         self.page_has_gone = False
 
     def send(self, **fields: Any) -> None:
@@ -40,6 +41,7 @@ class Reply:
 
     def move_to(self, panel: str) -> None:
         self._panel = panel
+        self._unreported = None
 
     def begin(self, panel: str, step: str) -> None:
         self.move_to(panel)
@@ -48,8 +50,10 @@ class Reply:
     def progress(self, step: str, done: float) -> None:
         """An empty step says nothing new."""
         self._stop_if_gone()
-        if step and monotonic() - self._reported > PROGRESS_SECONDS:
-            self._report(step, done)
+        if step:
+            self._unreported = step, done
+        if self._unreported and monotonic() - self._reported > PROGRESS_SECONDS:
+            self._report(*self._unreported)
 
     def fail(self, reason: str) -> None:
         panels = {self._panel: message(reason, error=True)}
@@ -57,6 +61,7 @@ class Reply:
 
     def _report(self, step: str, done: float) -> None:
         self._reported = monotonic()
+        self._unreported = None
         self.show(**{self._panel: render("analyse/progress", step=step, done=done)})
 
     def _stop_if_gone(self) -> None:

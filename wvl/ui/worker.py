@@ -57,10 +57,7 @@ class Worker:
         self.names.append(name)
 
     def start(self, load_all: bool = False) -> None:
-        """Load what every post needs. A failure shows with the first post.
-
-        Loading cannot be interrupted. With `load_all`, no visitor's first clip makes others wait.
-        """
+        """Load what every post needs, or all models. A failure shows with the first post."""
         self._device.submit(Priority.SHORT_TEXT, self._load)
         if load_all:
             self._device.submit(Priority.BACKGROUND, lambda: self._load().engine.load_all())
@@ -107,6 +104,11 @@ class Worker:
 
         return replace(other, probabilities=probabilities, reader=self.analyzer(progress))
 
+    def name_of(self, identity: str) -> str:
+        """The further model that has this identity, or "" if none has."""
+        matching = (name for name, other in self._others.items() if other.identity == identity)
+        return next(matching, "")
+
     def model(self, name: str, progress: Progress = silent) -> Model:
         """As `classifier`, for the Analyse tab."""
         classifier = self.classifier(name, progress)
@@ -149,6 +151,7 @@ class Worker:
             assert isinstance(classifier, TextClassifier)
             return classifier
         other = Analyzer.load(model, self._device_name)
+        _ = other.engine.encoders.text
         if other.engine.config.speech_model == first.engine.config.speech_model:
             return replace(other, reader=first.reader)
         return other

@@ -110,7 +110,7 @@ def _end_with_the_app() -> None:
 def _reason(error: Exception) -> str:
     title = error.title.lower() if isinstance(error, gr.Error) else ""
     if "quota" in title:
-        return "Your ZeroGPU quota is used up for today"
+        return "The ZeroGPU quota is used up"
     if "queue" in title or "pending" in title:
         return "No GPU was free"
     return "The GPU could not be used"

@@ -32,7 +32,7 @@ class About:
     """The model that answered, and where it ran."""
 
     name: str
-    identity: str  # as a run records it: a checkpoint's sha256, or a Hub id
+    identity: str  # the hash of its weights, as a run records it
     device: str
     captioner: str = ""  # empty for a classifier that reads only words
     caption_language: str = ""
@@ -48,7 +48,7 @@ class Analysis:
     about: About
     result: Result
     why: Explanation
-    captions: dict[str, str]
+    captions: dict[str, str] | None = None  # until they are written
 
 
 @dataclass(frozen=True)
@@ -81,15 +81,23 @@ class Example:
         return example if example.provenance.checkpoint_sha256 == checkpoint_sha256 else None
 
 
-def panels(analysis: Analysis, listed: Listed | None = None) -> dict[str, str]:
-    """By the id of the element that each goes in."""
-    result, about = analysis.result, analysis.about
+def label_panels(result: Result, about: About, listed: Listed | None) -> dict[str, str]:
+    """All that needs only the label, by the id of the element that each goes in."""
     return {
         "verdict": verdict(result, about, listed),
-        "reading": words_and_captions(result.read, about, analysis.captions),
+        "reading": words_and_captions(result.read, about, {}, writing=True),
+        "bench": _render("bench", reading=result.read, parts=parts_of(result.read)),
+    }
+
+
+def explained_panels(analysis: Analysis, listed: Listed | None = None) -> dict[str, str]:
+    """Likewise, once the effects are known. The verdict then also says where they were computed."""
+    result, about, captions = analysis.result, analysis.about, analysis.captions
+    return {
+        "verdict": verdict(result, about, listed),
+        "reading": words_and_captions(result.read, about, captions or {}, captions is None),
         "effects": effects(result, analysis.why),
         "attention": attention(result, analysis.why),
-        "bench": bench(result.read),
     }
 
 
@@ -140,11 +148,6 @@ def effects_alone(why: Explanation) -> str:
 def side_by_side(*analyses: Analysis) -> str:
     columns = [(one, _passages(one.result.read, one.why), _scale(one.why)) for one in analyses]
     return _render("beside", columns=columns)
-
-
-def bench(reading: Reading) -> str:
-    """The forms for what-if and export."""
-    return _render("bench", reading=reading, parts=parts_of(reading))
 
 
 def comparison(answers: dict[str, tuple[Result, Result]]) -> str:

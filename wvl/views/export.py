@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from wvl.result import Explanation, Result
-from wvl.views.analysis import Analysis, effects_alone, panels, side_by_side, verdict
+from wvl.views.analysis import Analysis, effects_alone, explained_panels, side_by_side, verdict
 from wvl.views.attention import attention
 from wvl.views.attention_figure import attention_figure
 from wvl.views.html import render, static, stylesheet
@@ -17,8 +17,7 @@ WEIGHT_DECIMALS = 5
 def export(analysis: Analysis, beside: Analysis | None = None) -> dict[str, str]:
     """The contents of each file, by its name."""
     record = {"format_version": FORMAT_VERSION, **_record(analysis)}
-    shown = panels(analysis)
-    sections = [shown[name] for name in ("verdict", "reading", "effects", "attention")]
+    sections = list(explained_panels(analysis).values())
     if beside:
         record["beside"] = _record(beside)
         sections.append(side_by_side(analysis, beside))
@@ -57,6 +56,7 @@ def _record(analysis: Analysis) -> dict[str, Any]:
         "→".join(direction): {
             "queries": [token.label for token in found.queries],
             "keys": [token.label for token in found.keys],
+            "lessons": found.lessons,
             "weights": found.weights.astype(float).round(WEIGHT_DECIMALS).tolist(),
         }
         for direction, found in result.attention.items()
@@ -65,7 +65,7 @@ def _record(analysis: Analysis) -> dict[str, Any]:
         "model": {"name": analysis.about.name, "identity": analysis.about.identity},
         "text": result.read.written("text"),
         **result.to_json(),
-        "captions": analysis.captions,
+        "captions": analysis.captions or {},
         "explanation": asdict(why) | {"heads": heads},
         "attention": maps,
     }

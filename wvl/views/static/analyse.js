@@ -22,6 +22,7 @@ const running = new Map(); // an AbortController for each task
 let address = null; // of what is showing
 let given = {}; // the draft in the form
 let analysed = null; // the request whose answer is showing
+let analysing = null; // a promise of the end of that answer
 
 function readSession() {
   try {
@@ -142,6 +143,10 @@ function fileChanged(kind) {
   if (running.has("analyse") && analysed?.draft[kind]) cancel(`Cancelled, as the ${kind} was changed.`);
 }
 
+function showModels(models) {
+  for (const key of MODEL_KEYS) form.elements[key].value = models[key] ?? form.elements[key].options[0].value;
+}
+
 const chosenModels = () => Object.fromEntries(MODEL_KEYS.map((key) => [key, form.elements[key].value]));
 
 // The address
@@ -176,7 +181,7 @@ function open(next) {
 
   const post = pick(next, POST_KEYS);
   const models = pick(next, MODEL_KEYS);
-  for (const key of MODEL_KEYS) form.elements[key].value = models[key] ?? "";
+  showModels(models);
   const unsent = session.unsent?.address === next ? session.unsent.draft : null;
   const namesPost = post.example || post.post || post.draft;
   for (const [panel, html] of openingPanels) panel.innerHTML = namesPost ? "" : html;
@@ -185,9 +190,11 @@ function open(next) {
   if (post.draft && !session.drafts[post.draft]) {
     return say("verdict", "This address names a post that was given in another window. Posts are not kept on the server.");
   }
-  run("analyse", "Labelling", async (signal) => {
-    const draft = session.drafts[post.draft] ?? (await fetchDraft(toAddress(post), signal));
+  analysing = run("analyse", "Labelling", async (signal) => {
+    const { draft, model } = post.draft ? { draft: session.drafts[post.draft] } : await openLink(toAddress(post), signal);
     if (!draft) return;
+    if (model) models.model ??= model;
+    showModels(models);
     const editedSince = session.unsent?.address === next;
     if (!editedSince) fill(draft);
     find("#outdated").hidden = !editedSince;
@@ -196,13 +203,14 @@ function open(next) {
   });
 }
 
-async function fetchDraft(link, signal) {
-  let draft = null;
+/** The draft of an example or a listed post, and the model that scored it if that is not the first. */
+async function openLink(link, signal) {
+  let opened = {};
   for await (const message of ask("open", { link }, signal)) {
     if (message.panels) showPanels(message.panels);
-    draft = message.draft ?? draft;
+    opened = message.opened ?? opened;
   }
-  return draft;
+  return opened;
 }
 
 function analyse() {
@@ -220,6 +228,14 @@ function startOver(post) {
   session.unsent = null;
   writeSession();
   go(post);
+}
+
+/** It waits for the analysis, which the server then has ready. */
+function exportAnalysis() {
+  run("export", "Exporting", async (signal) => {
+    await analysing;
+    await request("export", analysed, signal);
+  });
 }
 
 // What if
@@ -253,7 +269,7 @@ root.addEventListener("click", ({ target }) => {
   if (target.dataset.example) startOver({ example: target.dataset.example });
   else if (target.id === "clear") startOver({});
   else if (target.id === "cancel") cancel("Cancelled.");
-  else if (target.id === "export-analysis") run("export", "Exporting", (signal) => request("export", analysed, signal));
+  else if (target.id === "export-analysis") exportAnalysis();
 });
 
 root.addEventListener("choice", ({ target }) => {
