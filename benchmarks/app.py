@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 from time import perf_counter
 
@@ -48,6 +49,7 @@ def run(inputs: Inputs) -> Iterator[Row]:
             work = "Click to label on screen, against the Python call"
             yield Row(work, shown(clicked), shown(direct), f"{shown(clicked - direct)} more")
             yield from _whole_post(page, meme, clip)
+            yield _provisional_label(page, inputs.clip(1))
             yield from _own_data(page, texts)
             yield Row(
                 "Peak memory of that app and its decoders, every model loaded",
@@ -87,18 +89,32 @@ def _whole_post(page: Page, *files: object) -> Iterator[Row]:
     )
 
 
+def _provisional_label(page: Page, clip: Path) -> Row:
+    page.locator("#clear").click()
+    with page.expect_response("**/gradio_api/upload"):
+        page.locator("#post-video input[type=file]").set_input_files(clip)
+    start = perf_counter()
+    first = page.evaluate(CLICK, ["#analyse", "#provisional .card"])
+    page.locator("#verdict .label").wait_for()
+    whole = perf_counter() - start
+    page.locator("#clear").click()  # which is there once the analysis has ended
+    work = "A 30-second clip's provisional label, against its final one"
+    return Row(work, shown(first), shown(whole), f"{first / whole:.0%} of its time")
+
+
 def _own_data(page: Page, texts: list[str]) -> Iterator[Row]:
     pd.DataFrame({"text": texts}).to_csv(home() / "posts.csv", index=False)
     page.get_by_role("tab", name="Your data").click()
     page.locator("#data-file input[type=file]").set_input_files(home() / "posts.csv")
-    page.locator("#data-file a[download]").wait_for()
     page.get_by_label("Propose labels").check()
     seconds = page.evaluate(CLICK, ["#data-score", "#data-runs .runs"])
     yield Row(f"Score an upload of {len(texts):,} real posts", shown(seconds))
     page.locator("#data-runs").get_by_role("link", name="Review").click()
-    page.locator("#review .option").first.wait_for()
-    steps = [page.evaluate(CLICK, ["#review .option", "#review .review"]) for _ in range(10)]
+    page.locator(".review .option").first.wait_for()
+    steps = [page.evaluate(CLICK, [".review .option", f"[data-done='{n + 1}']"]) for n in range(10)]
     yield Row("Review: from a decision to the next post", shown(median(steps)))
-    yield Row(
-        "Export the labels", shown(page.evaluate(CLICK, ["#export-labels", "#labels a[download]"]))
-    )
+    start = perf_counter()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export the labels").click()
+    download.value.path()
+    yield Row("Export the labels", shown(perf_counter() - start))

@@ -1,4 +1,7 @@
-"""Eight clients send 400 good and bad requests. Each must get the answer that it gets alone."""
+"""Eight clients send 400 good and bad requests. Each must get the answer that it gets alone.
+
+Then one client sends heavy posts, while another's short texts are timed.
+"""
 
 import random
 import shutil
@@ -13,12 +16,15 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from benchmarks.inputs import Inputs
-from benchmarks.measure import Row, gigabytes, shown
+from benchmarks.measure import Row, gigabytes, shown, timed
 from benchmarks.server import started
+from wvl.media.limits import MAX_CHARACTERS
 from wvl.paths import home
 from wvl.ui.scratch import ANSWERED_SECONDS, SWEEP_SECONDS
 
 CLIENTS, REQUESTS = 8, 400
+FLOOD_CLIPS = 30
+PAUSE_SECONDS = 1  # between two short texts
 Request = dict[str, Any]
 
 
@@ -44,12 +50,33 @@ def run(inputs: Inputs) -> Iterator[Row]:
         seconds = time.perf_counter() - start
         time.sleep(ANSWERED_SECONDS + 2 * SWEEP_SECONDS)
         left = [path for path in home().glob("temporary/wvl-*/**/*") if path.is_file()]
+        waits = list(_short_texts_under_load(inputs, address))
 
     bad = sum(isinstance(alone[at], str) for at in order)
     work = f"{CLIENTS} clients, {len(order)} requests, {bad} of them bad"
     yield Row(work, shown(seconds), "", f"{same} got exactly their answer alone")
     yield Row("Memory at the end, against half-way", f"{memory[1]:.2f} GB", f"{memory[0]:.2f} GB")
     yield Row("Temporary files half a minute later", str(len(left)))
+    yield from waits
+
+
+def _short_texts_under_load(inputs: Inputs, address: str) -> Iterator[Row]:
+    texts = inputs.texts(2000)
+    short = (text for text in reversed(texts) if len(text) < 200)
+    clips = [inputs.clip(10 + number, 5) for number in range(inputs.many(FLOOD_CLIPS))]
+    floods: dict[str, list[Request]] = {
+        f"{len(clips)} clips": [{"video": handle_file(clip)} for clip in clips],
+        f"post of {MAX_CHARACTERS:,} characters": [{"text": " ".join(texts)[:MAX_CHARACTERS]}],
+    }
+    heavy, light = _client(address), _client(address)
+    for name, flood in floods.items():
+        jobs = [heavy.submit(**request, api_name="/analyze") for request in flood]
+        waits: list[float] = []
+        while not all(job.done() for job in jobs):
+            waits.append(timed(_ask, light, {"text": next(short)}))
+            time.sleep(PAUSE_SECONDS)
+        work = f"Slowest of {len(waits)} short texts, during another client's {name}"
+        yield Row(work, shown(max(waits)))
 
 
 def _requests(inputs: Inputs) -> list[Request]:

@@ -23,7 +23,6 @@ from transformers import pipeline
 
 from benchmarks.server import APP, started
 from wvl import Analyzer, Post
-from wvl.explore.library import UPLOAD
 from wvl.media.video import read_audio
 
 TEXT = "#post-text textarea"
@@ -330,7 +329,7 @@ def test_a_listed_post_opens_with_the_model_that_scored_it(page, tmp_path):
     open_tab(page, "Your data")
     page.locator("#explorer select[name=model]").select_option("tiny-bert")
     run = score(page, tmp_path / "a.csv").get_attribute("data-id")
-    page.goto(f"/?view=analyse&run={UPLOAD}{run}&post=mine")
+    page.goto(f"/?view=analyse&run={run}&post=mine")
     expect(page.locator("#verdict .device")).to_contain_text("tiny-bert")
     expect(page.locator("#verdict .listed")).to_contain_text("with the run's input and model")
 
