@@ -14,7 +14,6 @@ from wvl import Analyzer, ModelError, Post
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.hardware import Hardware
-from wvl.post import edited
 from wvl.tables.table import read_table, to_posts
 
 HARMLESS = "Kami makan siang di warung dekat kantor, lalu pulang naik kereta sore. "
@@ -100,7 +99,7 @@ def test_shapley_values_follow_their_definition(analyzer, whole):
     orders, expected = list(permutations(["text", "image", "video"])), {}
 
     def value(kept):
-        post = edited(whole, {}, {"text", "image", "video"} - set(kept))
+        post = Post(**{modality: getattr(whole, modality) for modality in kept})
         return analyzer.analyze(post).probabilities["toxic"] if kept else why.baseline
 
     for order in orders:
@@ -163,7 +162,7 @@ def test_an_edit_recomputes_only_what_changed(analyzer, whole, monkeypatch):
         "wvl.model.vision.VisionEncoder.encode",
     ):
         monkeypatch.delattr(slow)
-    assert analyzer.analyze(edited(whole, {"image_text": "Kamu memang hebat"})).label == "non-toxic"
+    assert analyzer.analyze(replace(whole, image_text="Kamu memang hebat")).label == "non-toxic"
     assert encoded == [("kamu", "memang", "hebat")]
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 import os
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any
@@ -126,19 +126,6 @@ def _file(modality: str, value: object) -> str | Path | None:
         return _temporary_file(image_bytes(value), modality)
     kinds = "a path, a PIL image or bytes" if modality == "image" else "a path or bytes"
     raise InputError(f"A post's {modality} is {kinds}, not {type(value).__name__}.")
-
-
-def edited(
-    post: Post,
-    words: Mapping[str, str],
-    dropped: Collection[str] = (),
-    image: str | Path | None = None,
-) -> Post:
-    """The post with other words by channel, without some modalities, or with another picture."""
-    changes: dict[str, Any] = {"image": image, "image_text": None} if image else {}
-    changes |= words
-    changes |= {name: None for c, m in CHANNELS.items() if m in dropped for name in (c, m)}
-    return replace(post, **changes)
 
 
 def cost(post: Post) -> int:

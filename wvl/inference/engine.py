@@ -85,7 +85,7 @@ class Engine:
         return table.assign(**alone, **facts, embedding=embeddings)
 
     def transcribe(self, voices: Sequence[NDArray[np.float32]]) -> list[str]:
-        return self.transcriber.transcribe(voices, silent)
+        return self.transcriber.transcribe(voices)
 
     def caption(
         self, reading: Reading, show: Callable[[dict[str, str]], None] = silent

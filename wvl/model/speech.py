@@ -1,6 +1,6 @@
 """Whisper, on a few voices at a time, each of up to 30 seconds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import log
 from typing import Any
 
@@ -27,13 +27,12 @@ ENGLISH_LEAD, OTHER_LEAD, SURE = 2.0, 5.0, 0.8
 class _Batch:
     """Voices that the decoder writes out together, with what it has computed so far."""
 
-    def __init__(self, model: Any, sound: Tensor, pause: Callable[[], None]) -> None:
-        self.model, self.sound, self.pause = model, sound, pause
+    def __init__(self, model: Any, sound: Tensor) -> None:
+        self.model, self.sound = model, sound
         self.cache: Any = None
 
     def step(self, tokens: list[list[int]]) -> Tensor:
         """The logits of what follows each voice's new tokens, as [voice, vocabulary]."""
-        self.pause()
         output = self.model(
             encoder_outputs=(self.sound,),
             decoder_input_ids=torch.tensor(tokens, device=self.sound.device),
@@ -58,17 +57,15 @@ class Transcriber:
         self.processor = pretrained(WhisperProcessor, backbone, clean_up_tokenization_spaces=False)
 
     @torch.inference_mode()
-    def transcribe(
-        self, voices: Sequence[NDArray[np.float32]], pause: Callable[[], None]
-    ) -> list[str]:
-        """In the language spoken, never translated. `pause` is called between the steps.
+    def transcribe(self, voices: Sequence[NDArray[np.float32]]) -> list[str]:
+        """In the language spoken, never translated.
 
         The search is `generate`'s greedy one. Written out, it encodes the sound once for both the
         language and the words, and a voice that has ended leaves the batch.
         """
         settings = self.model.generation_config
-        sound = torch.cat([self._encode(voice, pause) for voice in voices])
-        batch = _Batch(self.model, sound, pause)
+        sound = torch.cat([self._encode(voice) for voice in voices])
+        batch = _Batch(self.model, sound)
         languages = map(
             self._language, batch.step([[settings.decoder_start_token_id]] * len(voices))
         )
@@ -94,8 +91,7 @@ class Transcriber:
                 unfinished = [unfinished[row] for row in rows]
             logits = batch.step([written[voice][-1:] for voice in unfinished])
 
-    def _encode(self, voice: NDArray[np.float32], pause: Callable[[], None]) -> Any:
-        pause()
+    def _encode(self, voice: NDArray[np.float32]) -> Any:
         inputs = self.processor(voice, sampling_rate=SAMPLE_RATE, return_tensors="pt")
         features = inputs.input_features.to(self.device, self.model.dtype)
         return self.model.get_encoder()(features).last_hidden_state

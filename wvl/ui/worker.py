@@ -38,13 +38,17 @@ class Worker:
     """`names` are the models' as visitors see them. The first reads the files for all of them."""
 
     def __init__(self, checkpoint: str | None, device: str | None) -> None:
-        self.names = [OUR_NAME]
+        self.origins = {OUR_NAME: checkpoint}  # what each model was loaded from, by its name
         self._checkpoint = checkpoint
         self._device_name = device
         self._device = DeviceThread()
         self._room = Semaphore(MAX_LARGE_POSTS)
         self._loaded: Analyzer | None = None
         self._others: dict[str, Analyzer | TextClassifier] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.origins)
 
     def add(self, model: str, labels: Mapping[str, str]) -> None:
         """Load another checkpoint or a Hub text classifier. `labels` maps its labels to ours."""
@@ -54,7 +58,7 @@ class Worker:
         self._device.start()
         load = partial(self._load_other, model, labels)
         self._others[name] = self._run(Priority.SHORT_TEXT, load, silent)
-        self.names.append(name)
+        self.origins[name] = model
 
     def start(self, load_all: bool = False) -> None:
         """Load what every post needs, or all models. A failure shows with the first post."""
