@@ -1,6 +1,7 @@
 """Who gets the device first, and that unwanted work stops."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from threading import Event
 
 import pytest
@@ -146,8 +147,10 @@ def test_a_job_that_nobody_waits_for_is_stopped_and_frees_the_device(device):
 def test_when_large_posts_fill_the_app_a_short_text_is_still_taken(monkeypatch):
     monkeypatch.setattr(workers, "MAX_LARGE_POSTS", 1)
     worker, clip = workers.open_worker(None, "cpu"), Post(video="a.mp4")
-    with worker.admitted(clip), worker.admitted(Post("halo")):
-        refused = pytest.raises(WvlError, worker.admitted(clip).__enter__)
-    assert "busy" in str(refused.value)
+    with ExitStack() as in_hand:
+        in_hand.enter_context(worker.admitted(clip))
+        in_hand.enter_context(worker.admitted(Post("halo")))
+        with pytest.raises(WvlError, match="busy"):
+            in_hand.enter_context(worker.admitted(clip))
     with worker.admitted(clip):
         pass
