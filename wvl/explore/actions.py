@@ -115,7 +115,7 @@ def decide(library: Library, query: Query, form: Form) -> Done:
     queue, decided = review_queue(selection.posts, reviews), reviews.decided(table)
     later = queue[queue.index(post.index[0]) + 1 :] if post.index[0] in queue else []
     following = next((table.link_id[row] for row in later if row not in decided), "")
-    return Done(query.link(item=following))
+    return Done(query.link(item=following, post=""))
 
 
 def undo(library: Library, query: Query, form: Form) -> Done:

@@ -112,6 +112,7 @@ class Library:
         """The user's result folders come first. A malformed one is refused at once."""
         self.runs: dict[str, Run] = {}
         self.reports: dict[str, Report] = {}
+        self.damaged: dict[str, str] = {}  # why a visitor's folder does not open, by its name
         self.public = PublicData(home() / "data")
         self._posts = cached(LRUCache(REMEMBERED), lock=Lock())(self._load)
         for folder in results:
@@ -132,12 +133,13 @@ class Library:
 
         Given `private`, what they write on all other runs goes there.
         """
-        own = [
-            Run.at(run, UPLOAD + run.relative_to(folder.parent).as_posix())
-            for folder in folders
-            for run in _finished_runs(folder)
-        ]
-        theirs = copy(self)
+        theirs, own = copy(self), []
+        theirs.damaged = {}
+        for folder in folders:
+            try:
+                own += _finished_runs(folder)
+            except InputError as error:
+                theirs.damaged[folder.name] = str(error)
         theirs.runs = {run.key: run for run in sorted(own, key=lambda run: -run.written)}
         for key, run in self.runs.items():
             theirs.runs[key] = run.annotated_in(private) if private else run
@@ -199,9 +201,11 @@ def _rows(run: Run, source: str) -> pd.DataFrame:
     return run.table[run.table.source == source] if source else run.table
 
 
-def _finished_runs(folder: Path) -> list[Path]:
+def _finished_runs(folder: Path) -> list[Run]:
     """A visitor's folder is one run, or holds variants. Their uploaded files are never one."""
-    return [path.parent for path in (*folder.glob("run.json"), *folder.glob("variants/*/run.json"))]
+    manifests = [*folder.glob("run.json"), *folder.glob("variants/*/run.json")]
+    runs = [path.parent for path in manifests]
+    return [Run.at(run, UPLOAD + run.relative_to(folder.parent).as_posix()) for run in runs]
 
 
 def run_folders(root: Path) -> set[Path]:

@@ -10,7 +10,7 @@ class Listed:
     post: Post
     id: str
     run_title: str
-    model: str  # the checkpoint's sha256 or the Hub id that scored it; "" if that is not known
+    model: str  # the `identity` of the classifier that scored it; "" if that is not known
     predicted: str  # the run's label
     probability: float  # of that label
     differences: tuple[str, ...] = ()  # sentences on how `post` differs from what was scored

@@ -9,7 +9,7 @@ import pandas as pd
 from wvl.errors import InputError
 from wvl.explore.listed import Listed
 from wvl.explore.posts import ADDED_COLUMNS
-from wvl.explore.public import was_scored_with_picture
+from wvl.explore.public import WORDS_ONLY, was_scored_with_picture
 from wvl.explore.selection import Selection
 from wvl.labels import LABELS, PROBABILITY_COLUMNS
 from wvl.media import previews
@@ -18,6 +18,7 @@ from wvl.post import CHANNELS, READ_CHANNELS, Post
 from wvl.progress import Progress
 from wvl.results.fingerprints import fingerprints
 from wvl.results.folder import Results
+from wvl.results.heads import with_two_parts
 
 REMEMBERED_FILES = 256
 SIDES = {"picture": 480, "thumbnail": 200}  # in pixels
@@ -74,6 +75,14 @@ def with_pictures(selection: Selection, rows: pd.Index, progress: Progress) -> R
     return replace(results, table=table.drop(columns=ADDED_COLUMNS, errors="ignore"))
 
 
+def with_attention(selection: Selection) -> pd.Index:
+    """The slice's posts that have two parts. A public picture counts before it is fetched."""
+    table = selection.posts.table[selection.in_slice]
+    if selection.run.manifest.public:
+        table = table.assign(image=table.picture_id.where(~table.source.isin(WORDS_ONLY), ""))
+    return table.index[with_two_parts(table)]
+
+
 def as_scored(selection: Selection, link_id: str) -> Listed:
     rows, manifest = selection.post(link_id), selection.run.manifest
     row = rows.iloc[0]
@@ -85,12 +94,8 @@ def as_scored(selection: Selection, link_id: str) -> Listed:
     if manifest.public and manifest.probe:
         differences.append(f"It is shown without the run's change: {manifest.probe}.")
     has_own_fingerprint = not manifest.public and not manifest.probe
-    if (
-        has_own_fingerprint
-        and files
-        and not differences
-        and fingerprints(rows) != [row.fingerprint]
-    ):
+    can_be_checked = has_own_fingerprint and files and not differences
+    if can_be_checked and fingerprints(rows) != [row.fingerprint]:
         differences.append("One of its files has changed since the run scored it.")
     # Words that the run was given, not read, are given again, so that Analyse agrees with it.
     given = {
@@ -98,12 +103,11 @@ def as_scored(selection: Selection, link_id: str) -> Listed:
         for channel in READ_CHANNELS
         if manifest.public or channel in row.given.split() or CHANNELS[channel] not in files
     }
-    model = manifest.model
     return Listed(
         Post(row.text or None, files.get("image"), files.get("video"), **given),
         row.id,
         manifest.title,
-        manifest.provenance.checkpoint_sha256 if model.kind == "checkpoint" else model.name,
+        manifest.provenance.checkpoint_sha256,
         row.predicted,
         float(row[PROBABILITY_COLUMNS[LABELS.index(row.predicted)]]),
         tuple(differences),

@@ -97,7 +97,7 @@ class Query:
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
     item: str = ""  # the post under review
     blind: bool = False  # in review, the proposal is hidden
-    head: str = ""  # the attention head whose posts are listed
+    head: str = ""  # the attention head whose posts are listed: direction,number
     table: str = ""  # the ablation shown
     runs: tuple[str, ...] = ()  # the rows of the user's results table
 

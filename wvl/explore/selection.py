@@ -19,7 +19,7 @@ from wvl.explore.query import Query
 from wvl.explore.slices import NamedSlice, read_slices
 from wvl.results.comparison import Comparison, compare
 from wvl.results.folder import Results
-from wvl.results.metrics import Task
+from wvl.results.metrics import TWO_WAY, Task
 from wvl.results.verdicts import FALSE_ALARM, MISS, RIGHT, Verdicts
 
 Mask = NDArray[np.bool_]  # one value for each row of `Posts.table`
@@ -148,12 +148,10 @@ class Selection:
     def _passing(self, query: Query) -> Mask:
         posts, answers = self.posts, self.answers
         passing = answers.confidence.between(query.least, query.most)
-        # A link from release 0.2.0 has our names for the classes, where the page has the user's.
         if query.true:
-            passing &= answers["true" if query.true in self.rule.names else "label"] == query.true
+            passing &= self._of_class(query.true, "true", "label")
         if query.predicted:
-            column = "said" if query.predicted in self.rule.names else "predicted"
-            passing &= answers[column] == query.predicted
+            passing &= self._of_class(query.predicted, "said", "predicted")
         if query.modalities:
             passing &= posts.modalities == query.modalities
         if query.gate:
@@ -177,6 +175,14 @@ class Selection:
             tagged = [row for row, note in self.notes.items() if query.tag in (*note.tags, ANY_TAG)]
             passing &= self._rows(tagged)
         return np.asarray(passing)
+
+    def _of_class(self, name: str, judged: str, stored: str) -> "pd.Series[bool]":
+        """By the class's name in the page, by its standard name, or else by the stored label."""
+        names = self.rule.names
+        if name not in names and self.rule.task in TWO_WAY:
+            standard, _ = TWO_WAY[self.rule.task]
+            name = dict(zip(standard, names, strict=True)).get(name, name)
+        return self.answers[judged if name in names else stored] == name
 
     def _searched(self, typed: str) -> "pd.Series[bool]":
         """In the posts' words, their ids, and the user's tags and notes."""

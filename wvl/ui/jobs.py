@@ -23,14 +23,13 @@ from wvl.evaluation.upload import open_upload, score_upload
 from wvl.explore.actions import Done
 from wvl.explore.jobs import REPORT, Job, Plan, new_folder
 from wvl.explore.library import UPLOAD
-from wvl.explore.media import with_pictures
+from wvl.explore.media import with_attention, with_pictures
 from wvl.explore.query import SCOPE, Query
 from wvl.explore.review.queue import REVIEW_SHARE
 from wvl.explore.selection import Selection
 from wvl.explore.workspace import Workspace
 from wvl.progress import Progress
 from wvl.results.comparison import compare
-from wvl.results.folder import Results
 from wvl.results.importing import open_results
 from wvl.results.runs import UPLOADED
 from wvl.results.saving import save
@@ -109,6 +108,7 @@ class Jobs:
             "probe": self._probe,
             "reliance": self._reliance,
             "words": self._words,
+            "heads": self._heads,
         }
         if self.request:  # ZeroGPU looks here for the visitor whose quota to charge
             LocalContext.request.set(gr.Request(self.request))
@@ -124,8 +124,9 @@ class Jobs:
         return ""
 
     def _probe(self, job: Job, progress: Progress) -> str:
-        selection, results = self._posts(job, progress)
-        classifier = self._classifier(results, progress)
+        selection, rows = self._rows(job)
+        classifier = self._classifier(selection, progress)
+        results = with_pictures(selection, rows, progress)
         from wvl.evaluation.probes import run_probe
 
         # A public run holds no posts, but its probe must, or the changed words could not be shown.
@@ -136,8 +137,9 @@ class Jobs:
         return compare(results, probed, selection.rule.task, selection.rule.threshold).sentence
 
     def _reliance(self, job: Job, progress: Progress) -> str:
-        selection, results = self._posts(job, progress, RELIANCE_SAMPLE)
-        classifier = self._classifier(results, progress)
+        selection, rows = self._rows(job)
+        classifier = self._classifier(selection, progress)
+        results = with_pictures(selection, _sample(rows, RELIANCE_SAMPLE), progress)
         from wvl.evaluation.reliance import reliance
 
         rule, out = selection.rule, job.folder / "variants"
@@ -147,8 +149,9 @@ class Jobs:
         return found.sentence
 
     def _words(self, job: Job, progress: Progress) -> str:
-        selection, results = self._posts(job, progress)
-        classifier = self._classifier(results, progress)
+        selection, rows = self._rows(job)
+        classifier = self._classifier(selection, progress)
+        results = with_pictures(selection, rows, progress)
         from wvl.evaluation.word_tests import tested_words
 
         verdicts = selection.rule.judge(results.table)
@@ -156,10 +159,20 @@ class Jobs:
         word_report(results, verdicts, words).save(job.folder, REPORT)
         return ""
 
-    def _posts(
-        self, job: Job, progress: Progress, most: int | None = None
-    ) -> tuple[Selection, Results]:
-        """The posts that the job is about, with the files that they were scored with."""
+    def _heads(self, job: Job, progress: Progress) -> str:
+        selection, rows = self._rows(job)
+        classifier = self._classifier(selection, progress)
+        from wvl.evaluation.attention_study import SAMPLE, study_attention
+
+        rows = rows.intersection(with_attention(selection))
+        if rows.empty:
+            raise InputError("None of these posts has two parts, between which attention runs.")
+        results = with_pictures(selection, _sample(rows, SAMPLE), progress)
+        study_attention(results, classifier, progress).save(job.folder)
+        return ""
+
+    def _rows(self, job: Job) -> tuple[Selection, pd.Index]:
+        """The posts that the job is about."""
         selection = Selection(self.workspace.library, Query.parse(job.plan.address), download=True)
         if selection.problem:
             raise InputError(selection.problem)
@@ -168,18 +181,17 @@ class Jobs:
             rows = selection.found.sort_values()
         if rows.empty:
             raise InputError("No post passes the filters.")
-        if most and len(rows) > most:
-            rows = pd.Series(rows, rows).sample(most, random_state=0).sort_index().index
-        return selection, with_pictures(selection, rows, progress)
+        return selection, rows
 
-    def _classifier(self, results: Results, progress: Progress) -> Classifier:
+    def _classifier(self, selection: Selection, progress: Progress) -> Classifier:
         """The one that made the run. Another's answers would pass for the effect of a change."""
+        manifest = selection.run.manifest
         for name in self.worker.names:
             classifier = self.worker.classifier(name, progress)
-            if classifier.identity == results.manifest.provenance.checkpoint_sha256:
+            if classifier.identity == manifest.provenance.checkpoint_sha256:
                 return classifier
         raise InputError(
-            f"None of the app's models made “{results.manifest.title}”. Start the app with the "
+            f"None of the app's models made “{manifest.title}”. Start the app with the "
             "model that did, or score the posts again in Your data."
         )
 
@@ -192,6 +204,11 @@ class Jobs:
         taken |= {job.plan.title for job in self.workspace.jobs if job.status().state != "done"}
         numbered = (f"{title} ({number})" if number > 1 else title for number in count(1))
         return next(name for name in numbered if name not in taken)
+
+
+def _sample(rows: pd.Index, most: int) -> pd.Index:
+    """Drawn before any picture is fetched for it."""
+    return rows.to_series().sample(min(most, len(rows)), random_state=0).sort_index().index
 
 
 def _probe_of(form: Mapping[str, str]) -> Probe:

@@ -33,6 +33,6 @@ def queue_order(table: pd.DataFrame, share: float) -> pd.Index:
 
 
 def review_queue(posts: Posts, reviews: Reviews) -> list[int]:
-    """The run's own queue, then the rows that a person sent to it."""
+    """The run's own queue, then the rows that a person sent to it or has decided."""
     queued = queue_order(posts.table, posts.results.manifest.review_share).tolist()
-    return list(dict.fromkeys([*queued, *reviews.sent(posts.table)]))
+    return list(dict.fromkeys([*queued, *reviews.sent(posts.table), *reviews.decided(posts.table)]))

@@ -50,7 +50,7 @@ export async function draw(root, { follow, open }) {
 
 function clicked({ sets, links }, value, { follow, open }) {
   if (sets === "threshold") follow({ threshold: Math.floor(value * DIGITS) / DIGITS });
-  else if (sets) follow({ [sets]: value });
+  else if (sets) follow({ [sets]: String(value) });
   else if (JSON.parse(links)[value]) open(JSON.parse(links)[value]);
 }
 

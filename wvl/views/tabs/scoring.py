@@ -13,7 +13,7 @@ from wvl.explore.review.queue import REVIEW_SHARE
 from wvl.explore.workspace import Workspace
 from wvl.media.limits import MAX_MEGABYTES
 from wvl.tables.options import FIELDS
-from wvl.views.tabs.page import Page, by_state, page
+from wvl.views.tabs.page import Page, attempt, by_state, page
 
 LISTED_FAILURES = 50
 REMEMBERED_RUNS = 1000
@@ -30,25 +30,34 @@ class Counts:
 def your_data(workspace: Workspace, query: Query) -> Page:
     origins = {job.folder: job.plan.address for job in workspace.jobs}
     own = [run for run in workspace.library.runs.values() if run.is_upload and not run.is_variant]
-    listed = [
-        {
-            "run": run,
-            "address": Query(run=run.key),
-            "against": Query.parse(origins.get(run.folder, "")).run,
-            "counts": _counts(run),
-            "reviewed": Reviews.read(run.reviews).count(),
-        }
-        for run in own
-    ]
+    listed, damaged = [], dict(workspace.library.damaged)
+    for run in own:
+        entry, problem = attempt(_entry, run, origins.get(run.folder, ""))
+        if entry:
+            listed.append(entry)
+        else:
+            damaged[run.folder.name] = problem
     return page(
         workspace,
         query,
         jobs=by_state(workspace.jobs)[0],
         listed=listed,
+        damaged=damaged,
         FIELDS=FIELDS,
         REVIEW_SHARE=REVIEW_SHARE,
         MAX_MEGABYTES=MAX_MEGABYTES,
     )
+
+
+def _entry(run: Run, origin: str) -> dict[str, Any]:
+    """`origin` is the address of the posts that the run was made from, if they are a run's."""
+    return {
+        "run": run,
+        "address": Query(run=run.key),
+        "against": Query.parse(origin).run,
+        "counts": _counts(run),
+        "reviewed": Reviews.read(run.reviews).count(),
+    }
 
 
 @cached(LRUCache(REMEMBERED_RUNS), lock=Lock())
