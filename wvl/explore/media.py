@@ -63,10 +63,6 @@ def with_pictures(selection: Selection, rows: pd.Index, progress: Progress) -> R
     """These posts as a run to score again. Public ones get the pictures they were scored with."""
     results, table = selection.results.only(rows), selection.posts.table.loc[rows]
     if selection.run.manifest.public:
-        if "parts" in table and (table.parts != "").any():
-            raise InputError(
-                "The study composed these posts, and they cannot be scored again here."
-            )
         lacking = table[(table.picture_id != "") & (table.image == "")]
         for number, (row, post) in enumerate(lacking.iterrows()):
             if was_scored_with_picture(post):
@@ -77,7 +73,7 @@ def with_pictures(selection: Selection, rows: pd.Index, progress: Progress) -> R
 
 def with_attention(selection: Selection) -> pd.Index:
     """The slice's posts that have two parts. A public picture counts before it is fetched."""
-    table = selection.posts.table[selection.in_slice]
+    table = selection.posts.table[selection.in_slice & ~selection.is_composed]
     if selection.run.manifest.public:
         table = table.assign(image=table.picture_id.where(~table.source.isin(WORDS_ONLY), ""))
     return table.index[with_two_parts(table)]

@@ -101,6 +101,14 @@ class Selection:
         ranks = self.answers[["wrong", "confidence"]][kept]
         return ranks.sort_values(["wrong", "confidence"], ascending=False, kind="stable").index
 
+    @cached_property
+    def is_composed(self) -> Mask:
+        """The study put these posts together from parts, so they cannot be scored again here."""
+        table = self.posts.table
+        if self.run.manifest.public and "parts" in table:
+            return np.asarray(table.parts != "")
+        return np.zeros(len(table), bool)
+
     def post(self, link_id: str, fingerprint: str | None = None) -> pd.DataFrame:
         """Its one row. Given the fingerprint that a page showed, it must still be that post."""
         rows = self.answers[self.answers.link_id == link_id]

@@ -181,6 +181,9 @@ class Jobs:
             rows = selection.found.sort_values()
         if rows.empty:
             raise InputError("No post passes the filters.")
+        rows = rows.difference(selection.posts.table.index[selection.is_composed])
+        if rows.empty:
+            raise InputError("The study composed these posts, so they cannot be scored again here.")
         return selection, rows
 
     def _classifier(self, selection: Selection, progress: Progress) -> Classifier:

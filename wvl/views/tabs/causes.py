@@ -27,13 +27,14 @@ def probes(workspace: Workspace, query: Query) -> Page:
     selection = Selection(workspace.library, query, download=True)
     jobs = _jobs_on(workspace, selection, "probe", "reliance")
     waiting, done = by_state(jobs)
+    composed = selection.posts.table.index[selection.is_composed]
     return run_page(
         workspace,
         selection,
         selection.query,
         jobs=waiting,
-        in_slice=int(selection.in_slice.sum()),
-        filtered=len(selection.found),
+        in_slice=int((selection.in_slice & ~selection.is_composed).sum()),
+        filtered=len(selection.found.difference(composed)),
         probed=[_probed(job) for job in done if job.plan.kind == "probe"],
         reliances=[_reliance(job) for job in done if job.plan.kind == "reliance"],
         stored=_stored_reliances(selection),

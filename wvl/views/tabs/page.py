@@ -94,12 +94,10 @@ def _heading(run: Run) -> str:
 
 def made_up_share(selection: Selection) -> float:
     """How many of the posts shown are synthetic or composed, and so not real ones."""
-    table = selection.results.table
     if selection.run.is_shipped and not selection.run.manifest.public:
         return 1.0
-    if selection.run.manifest.public and "parts" in table and len(table):
-        return float((table.parts != "").mean())
-    return 0.0
+    composed = selection.is_composed[selection.in_slice]
+    return float(composed.mean()) if len(composed) else 0.0
 
 
 def by_state(jobs: Sequence[Job]) -> tuple[list[tuple[Job, Status]], list[Job]]:
