@@ -1,17 +1,21 @@
 """The explorer's logic and its pages, with no browser and no model."""
 
 import re
+from dataclasses import replace
 from html import unescape
 from io import BytesIO
 
 import numpy as np
 import pandas as pd
 import pytest
-from made import card, result_folder
+from made import MANIFEST, card, result_folder
+from PIL import Image
 from scipy.stats import fisher_exact
 from sklearn.metrics import confusion_matrix
 
+import wvl
 from wvl import InputError
+from wvl.corpus.drawing import drawn_picture
 from wvl.explore import failures, samples
 from wvl.explore.actions import ACTIONS, Form
 from wvl.explore.atlas import clusters_of, map_of
@@ -23,6 +27,7 @@ from wvl.explore.query import Query
 from wvl.explore.selection import Selection
 from wvl.explore.workspace import Workspace
 from wvl.figures.posts import mask_handles, posts_figure
+from wvl.results.reports import Report
 from wvl.views.explorer import TABS, draw
 
 T, N, C = "toxic", "neutral", "non-toxic"
@@ -241,7 +246,8 @@ def test_the_word_table_finds_a_planted_word_and_leads_to_its_errors(tmp_path):
     assert 'data-found="20"' in page(library, unescape(link))
 
 
-def test_every_link_in_the_shipped_tables_opens():
+def test_every_link_in_the_shipped_tables_opens(monkeypatch):
+    monkeypatch.setattr("wvl.results.intervals.RESAMPLES", 10)
     library = Library()
     ablations = [key for key, report in library.reports.items() if report.kind == "ablation"]
     tabs = ["?view=tables", *(f"?view=ablations&table={key}" for key in ablations)]
@@ -249,12 +255,40 @@ def test_every_link_in_the_shipped_tables_opens():
     links = {unescape(link) for link in re.findall(r'<a href="(\?[^"]+)">', html)}
     assert len(links) > 100
     for link in sorted(links):
-        selection = Selection(library, Query.parse(link))
-        posts = selection.comparison.posts if selection.query.against else selection.verdicts.table
-        assert len(posts), link
-    for view in ("matrix", "compare"):
-        link = min(link for link in links if link.startswith(f"?view={view}"))
-        assert re.search("data-count|data-found", page(library, link))
+        assert re.search("data-count|data-found", page(library, link)), link
+
+
+def test_a_stored_reliance_table_shows_with_its_run_and_leads_to_the_flips(tmp_path):
+    result_folder(tmp_path / "run", [T] * 3, [T] * 3)
+    result_folder(tmp_path / "reliance" / "variants" / "no-text", [T] * 3, [T, C, C])
+    links = [{}, {"run": "no-text", "against": "../../run"}]
+    report = Report("Reliance", "", ["Posts"], [["As they are"], ["No text"]], links=links)
+    report.save(tmp_path / "reliance" / "variants", "reliance")
+    library = Library(study=tmp_path)
+    link = re.search(r'href="([^"]+)">No text', page(library, "?view=probes&run=run"))[1]
+    assert 'data-found="2"' in page(library, unescape(link))
+    assert "No text" not in page(library, "?view=probes&run=reliance/variants/no-text")
+
+
+def test_a_probes_flipped_posts_stand_side_by_side(tmp_path):
+    run = wvl.evaluate(
+        pd.DataFrame({"text": ["pisang enak", "mangga enak"], "label": C}),
+        tmp_path / "run",
+        lambda texts: [float("pisang" in text) for text in texts],
+    )
+    run.probe(replace={"pisang": "jeruk"}, out=tmp_path / "probe")
+    library = Library([tmp_path / "run", tmp_path / "probe"])
+    html = page(library, "?view=compare&run=my-probe&against=my-run")
+    assert re.findall('class="excerpt">(.*?)<', html) == ["pisang enak", "jeruk enak"]
+
+
+def test_a_damaged_upload_is_named_and_hides_no_other(tmp_path):
+    folders = [result_folder(tmp_path / name, [T], [T]) for name in ("a", "b", "c")]
+    (tmp_path / "a" / "run.json").write_text("{")
+    (tmp_path / "b" / "predictions.csv").write_text("id\np0\n")
+    html = page(Library().of_visitor(folders, None), "?view=data")
+    assert html.count("cannot be opened") == 2
+    assert 'data-id="upload-c"' in html
 
 
 def test_offline_the_tabs_open_on_synthetic_posts_and_say_so():
@@ -274,6 +308,17 @@ def test_with_the_public_data_they_open_on_real_posts_with_their_pictures(public
     selection = Selection(library, Query(run="held-out", source="harmeme"))
     listed = as_scored(selection, selection.answers.link_id.iloc[0])
     assert (listed.post.image.is_file(), listed.differences) == (True, ())
+
+
+def test_a_composed_post_shows_its_drawn_picture_or_why_its_photo_is_missing(tmp_path):
+    parts = ["image=drawn-test-0", "image=coco-1"]
+    public = replace(MANIFEST, public=True)
+    result_folder(tmp_path, [T] * 2, [C] * 2, manifest=public, source="pairs", parts=parts)
+    library = Library([tmp_path])
+    listed = as_scored(Selection(library, Query()), "p0")
+    assert Image.open(listed.post.image).tobytes() == drawn_picture("drawn-test-0").tobytes()
+    assert "kind=picture" in page(library, "?view=failures&post=p0")
+    assert "coco-1 is not on this machine" in page(library, "?view=failures&post=p1")
 
 
 def test_a_listed_post_says_how_it_differs_from_what_was_scored(tmp_path):

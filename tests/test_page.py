@@ -4,15 +4,17 @@ import json
 import random
 import re
 import shutil
+import zipfile
 from contextlib import ExitStack
-from urllib.parse import urlparse
 
 import pandas as pd
 import pytest
 from conftest import ROOT
-from made import INSULT, result_folder
+from made import INSULT, card, result_folder
 from playwright.sync_api import expect
 from servers import downloaded, open_tab, score, serving, settled, start_scoring
+
+from benchmarks.server import APP, free_port
 
 T, C = "toxic", "non-toxic"
 UPLOAD = "upload-a1b2c3d4e5f6"  # the one that release 0.2.0 stored
@@ -21,20 +23,17 @@ UPLOAD = "upload-a1b2c3d4e5f6"  # the one that release 0.2.0 stored
 class App:
     """It can be stopped and started again at the same address."""
 
-    def __init__(self, home):
-        self.home, self.running, self.port = home, ExitStack(), ""
+    def __init__(self, home, checkpoint):
+        self.home, self.running, self.port = home, ExitStack(), str(free_port())
+        self.arguments = APP, "--checkpoint", checkpoint, "--results", home / "made"
 
     def start(self):
-        arguments = ROOT / "app.py", "--results", self.home / "made"
-        started = serving(
-            self.home, *arguments, **{"GRADIO_SERVER_PORT": self.port} if self.port else {}
-        )
+        started = serving(self.home, *self.arguments, GRADIO_SERVER_PORT=self.port)
         self.address = self.running.enter_context(started)
-        self.port = str(urlparse(self.address).port)
 
 
 @pytest.fixture(scope="module")
-def app(tmp_path_factory):
+def app(tmp_path_factory, tiny_checkpoint):
     root = tmp_path_factory.mktemp("app")
     home = shutil.copytree(ROOT / "tests" / "released" / "0.2.0" / "home", root / "home")
     for table in home.rglob("*.csv"):
@@ -44,7 +43,7 @@ def app(tmp_path_factory):
     texts = [f"{rng.choice(['cebong dasar', 'halo kawan', 'main bola'])} no{n}" for n in range(120)]
     sure = [rng.uniform(0.5, 1) for _ in range(120)]
     result_folder(home / "made", labels, said, sure, text=texts, site=["x", "y", "z"] * 40)
-    app = App(home)
+    app = App(home, tiny_checkpoint)
     app.start()
     with app.running:
         yield app
@@ -249,17 +248,57 @@ def test_a_caption_edit_outlasts_the_keys_that_leave_it(page):
     expect(page.locator(".review textarea")).to_have_value("3 words, hush")
 
 
-def test_a_listed_post_plays_and_opens_in_analyse_as_it_was_scored(page):
+def test_a_listed_post_plays_and_opens_in_analyse_with_its_picture(page):
     go(page, "?view=failures&run=examples&show=all&post=brief-cue")
     expect(page.locator(".detail video")).to_have_js_property("videoWidth", 360)
-    go(page, "?view=failures&run=examples&show=all&post=meme")
+    page.get_by_label("Search").fill("meme")
     expect(page.locator(".detail .post img")).to_have_js_property("naturalWidth", 480)
-    said = page.locator(".detail .outcome .chip").nth(1).inner_text()
     page.get_by_role("link", name="Open in Analyse").click()
-    expect(page.locator("#verdict .example")).to_have_count(0)
-    expect(page.locator("#verdict .label")).to_have_text(said)
+    expect(page.locator("#verdict .listed")).to_contain_text("scored by another model")
+    expect(page.locator("#post-image img")).to_be_visible()
     page.go_back()
     expect(page.locator(".detail h3")).to_have_text("meme")
+
+
+def test_a_head_leads_to_its_posts_and_goes_with_its_run(page, app, tmp_path):
+    with zipfile.ZipFile(tmp_path / "memes.zip", "w") as archive:
+        rows = [f"{text},{n}.png,toxic" for n, text in enumerate(["lihat ini ya", "apa itu sih"])]
+        archive.writestr("memes.csv", "\n".join(["text,berkas,label", *rows]))
+        for number, paper in enumerate(["white", "orange"]):
+            with archive.open(f"gambar/{number}.png", "w") as file:
+                card("", (64, 64), paper).save(file, "PNG")
+    open_tab(page, "Your data")
+    page.get_by_text("Columns, labels and encoding").click()
+    page.get_by_label("Image column").fill("berkas")
+    page.get_by_label("Media folder").fill("gambar")
+    run = score(page, tmp_path / "memes.zip")
+    expect(run).to_contain_text("Scored 2 of 2")
+
+    open_tab(page, "Words and heads")
+    page.get_by_role("button", name="Measure each head").click()
+    cell = page.locator("#heads .heatmap-label").nth(1)
+    cell.scroll_into_view_if_needed()
+    box = cell.bounding_box()
+    page.mouse.move(box["x"] + 4, box["y"] + 4, steps=2)
+    expect(page.locator("#heads .hovertext")).to_contain_text("head 2")
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator("#heads")).to_contain_text("Where head 2 of")
+    (file,) = app.home.glob("uploads/owner/*/heads.csv")
+    direction = settled(page)["head"].removesuffix(",2")
+    effects = pd.read_csv(file).set_index(["direction", "head"]).sort_index()
+    changes = sorted(effects.change[direction, 2], key=abs, reverse=True)
+    expect(page.locator("#heads .change")).to_have_text([f"{one:+.3f}" for one in changes])
+
+    page.locator("#heads li a").first.click()
+    page.get_by_role("link", name="Open in Analyse").click()
+    expect(page.locator("#verdict .listed")).to_contain_text("the run's input and model")
+    open_tab(page, "Your data")
+    page.on("dialog", lambda dialog: dialog.accept())
+    run.get_by_role("button", name="Delete").click()
+    expect(run).to_have_count(0)
+    assert not file.parent.exists()
+    assert "run" not in settled(page)
 
 
 def test_an_upload_is_probed_and_compared_with_another_models_scores(page, tmp_path):
@@ -282,21 +321,23 @@ def test_an_upload_is_probed_and_compared_with_another_models_scores(page, tmp_p
     page.get_by_label("Replace with").fill("selamat siang")
     page.get_by_role("button", name="Run the probe").click()
     page.get_by_role("button", name="What does it rely on?").click()
-    expect(page.locator("#probed")).to_contain_text("2 of 2 changed posts flip")
+    expect(page.locator("#probed")).to_contain_text("of 2 changed posts flip")
     page.locator(".reliance").get_by_role("link", name="Without the typed text").click()
     expect(page.locator(".changes")).to_contain_text("of 4 changed posts flip")
     page.go_back()
     page.get_by_role("link", name="side by side").click()
-    expect(page.locator(".pairs li").first).to_contain_text(
-        re.compile("dasar.*selamat siang", re.S)
-    )
+    expect(page.locator(".changes")).to_contain_text("of 2 changed posts flip")
+    open_tab(page, "Failures")
+    page.get_by_label("Posts").first.select_option("all")
+    expect(page.locator(".listing li", has_text="selamat siang")).to_have_count(2)
 
     (tmp_path / "theirs.csv").write_text("score\n0.9\n0.2\n0.1\n0.1\n")
     open_tab(page, "Your data")
     page.locator("#data-predictions [type=file]").set_input_files(tmp_path / "theirs.csv")
     page.get_by_label("Match it to").select_option(key)
     page.get_by_role("button", name="Add the predictions").click()
-    expect(page.locator(".changes")).to_contain_text("fixes 0 and breaks 1")
+    accuracy = page.locator(".report tr", has_text="Accuracy").first
+    expect(accuracy.locator("td").nth(2)).to_contain_text("0.750")
 
 
 def test_a_review_outlasts_another_upload_and_a_restart(page, visitor, app, labelled, tmp_path):

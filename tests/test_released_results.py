@@ -1,12 +1,16 @@
 """Result folders, uploads, notes and reviews that a release wrote open whole with today's code."""
 
+from io import BytesIO
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from made import result_folder
 
+from wvl.explore.downloads import csv_file
 from wvl.explore.library import Library, Run, pin_to_content
 from wvl.explore.notes import read_notes
+from wvl.explore.query import Query
 from wvl.explore.review.decisions import Reviews
 from wvl.explore.workspace import Workspace
 from wvl.views.explorer import draw
@@ -71,7 +75,8 @@ def test_notes_and_decisions_stay_on_their_posts_when_a_run_is_written_over(rele
         ("?view=failures&run=examples&show=all&figure=meme&figure=friendly", "2 ticked"),
         ("?view=failures&run=examples&kind=likely+label+error", '"confident error" selected'),
         ("?view=matrix&run=examples&task=flagged+or+clean&threshold=0.3&rates=1", "at least 0.3"),
-        ("?view=failures&run=my-two-classes&show=all&true=non-toxic", "Page 1 of"),
+        ("?view=failures&run=my-two-classes&show=all&true=not+toxic", 'data-found="12"'),
+        ("?view=failures&run=my-two-classes&show=all&true=non-toxic", 'data-found="12"'),
         ("?view=review&run=examples&post=swearing", "Post 1: swearing"),
         (
             "?view=failures&show=breaks&run=ablation/variants/text-only"
@@ -99,3 +104,18 @@ def test_notes_and_reviews_on_a_shipped_run_are_kept(released):
     decided = by_link_id(run, Reviews.read(run.reviews).decided(run.table))
     assert notes["likeness"].text == "the pig decides"
     assert decided["swearing"].label == "non-toxic"
+
+
+def test_notes_and_reviews_on_what_is_no_longer_shipped_still_come_out(released, tmp_path):
+    def orphans(library):
+        file = csv_file(Workspace(library), Query(), "orphans")
+        return pd.read_csv(BytesIO(file), keep_default_na=False).set_index("id")
+
+    assert "no longer here" not in draw(Workspace(Library()), "?view=data").html
+    result_folder(tmp_path / "study" / "examples", ["toxic"], ["toxic"], id=["swearing"])
+    without_a_post = Library(study=tmp_path / "study")
+    assert orphans(without_a_post).note.to_dict() == {"likeness": "the pig decides"}
+    assert "1 post that is no longer here" in draw(Workspace(without_a_post), "?view=review").html
+    without_the_run = Library(study=tmp_path / "nothing")
+    assert orphans(without_the_run).label.to_dict() == {"likeness": "", "swearing": "non-toxic"}
+    assert "2 posts that are no longer here" in draw(Workspace(without_the_run), "?view=data").html

@@ -16,6 +16,7 @@ from made import INSULT, card
 from playwright.sync_api import expect
 from servers import downloaded, open_tab, score, serving, start_scoring
 
+from benchmarks.server import APP
 from wvl import InputError
 from wvl.tables.archive import unpack
 from wvl.ui import scratch
@@ -31,10 +32,9 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def space(home, analyzer):
-    """It has no network, and the models that `analyzer` cached."""
-    analyzer.engine.load_all()
-    with serving(home, SPACE_ID="someone/demo", **NO_NETWORK) as address:
+def space(home, tiny_checkpoint):
+    arguments = APP, "--checkpoint", tiny_checkpoint
+    with serving(home, *arguments, SPACE_ID="someone/demo", **NO_NETWORK) as address:
         yield address
     assert not list(home.glob("temporary/wvl-*"))
 
@@ -67,7 +67,9 @@ def test_an_upload_becomes_a_run_that_reaches_only_its_own_files(visitor, space,
     assert list(predictions[f"={MARKUP}"]) == list("=abcd")
 
     run.get_by_role("link", name="Confusion matrix").click()
-    page.locator("td.wrong a[data-count='1']").click()
+    page.locator(".matrix a:not([data-count='0'])").first.click()
+    page.get_by_label("Said").select_option("")
+    page.locator(".listing li a", has_text="onerror").click()
     expect(page.locator(".detail .words")).to_have_text(MARKUP)
     expect(page.locator("select[name=slice]")).to_contain_text(MARKUP)
 

@@ -22,7 +22,8 @@ from wvl.tables.table import Table
 if TYPE_CHECKING:
     from wvl.evaluation.classifiers import Classifier
 
-BATCH = 64  # small, so that progress shows and a stopped job loses little
+# Posts in a batch, by their slowest modality. Few, so that progress shows and a stop loses little.
+BATCHES = {"video": 4, "image": 16, "text": 64}
 MINUTES_FROM_SECONDS = 90
 
 
@@ -53,8 +54,13 @@ def score_upload(
     from wvl.evaluation.scoring import Scorer
 
     manifest = manifest_for(classifier, table, "upload", model_name)
-    scorer = Scorer(classifier, _counting(progress, len(table)), review_share > 0, BATCH)
+    scorer = Scorer(classifier, _counting(progress, len(table)), review_share > 0, _batch(table))
     evaluate(scorer, table, folder, replace(manifest, title=title, review_share=review_share))
+
+
+def _batch(table: Table) -> int:
+    present = {modality for record in table for modality in BATCHES if record.get(modality)}
+    return min(BATCHES[modality] for modality in {"text", *present})
 
 
 def _counting(progress: Progress, count: int) -> Callable[[int], None]:

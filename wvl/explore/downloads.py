@@ -8,6 +8,7 @@ import pandas as pd
 from wvl.errors import InputError
 from wvl.explore.library import Run
 from wvl.explore.notes import note_columns
+from wvl.explore.orphans import all_orphans
 from wvl.explore.query import Query
 from wvl.explore.review.decisions import Reviews
 from wvl.explore.review.export import labelled_table
@@ -25,6 +26,8 @@ ANSWER_COLUMNS = ["said", "confidence", "outcome", *PROBABILITY_COLUMNS]
 
 def csv_file(workspace: Workspace, query: Query, name: str) -> bytes:
     library = workspace.library
+    if name == "orphans":
+        return to_csv(all_orphans(library)).encode()
     run = library.run(query.run)
     if name == "predictions":
         return (run.folder / "predictions.csv").read_bytes()

@@ -11,7 +11,7 @@ cancel       present once the visitor has asked it to stop
 import logging
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -23,6 +23,8 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from wvl.errors import Cancelled, WvlError
+from wvl.explore.library import UPLOAD
+from wvl.explore.query import Query
 from wvl.progress import Progress
 from wvl.results.provenance import FORMAT_VERSION, read_json, write_json
 
@@ -142,6 +144,16 @@ def new_folder(parent: Path) -> Path:
     folder = parent / secrets.token_hex(6)
     folder.mkdir(parents=True)
     return folder
+
+
+def made_from(folder: Path, jobs: Sequence[Job]) -> list[Path]:
+    """The folders of the jobs on this folder's runs, and of the jobs on theirs."""
+    found = []
+    for job in jobs:
+        origin, _, _ = Query.parse(job.plan.address).run.partition("/")
+        if origin == UPLOAD + folder.name:
+            found += [job.folder, *made_from(job.folder, jobs)]
+    return found
 
 
 def read_jobs(folders: Iterable[Path]) -> list[Job]:

@@ -113,6 +113,7 @@ class Library:
         self.runs: dict[str, Run] = {}
         self.reports: dict[str, Report] = {}
         self.damaged: dict[str, str] = {}  # why a visitor's folder does not open, by its name
+        self.annotations = home()  # for notes and reviews that are not kept in their run's folder
         self.public = PublicData(home() / "data")
         self._posts = cached(LRUCache(REMEMBERED), lock=Lock())(self._load)
         for folder in results:
@@ -135,6 +136,7 @@ class Library:
         """
         theirs, own = copy(self), []
         theirs.damaged = {}
+        theirs.annotations = private or self.annotations
         for folder in folders:
             try:
                 own += _finished_runs(folder)
@@ -192,7 +194,8 @@ class Library:
 
         runs = [Run.at(folder, key(folder)) for folder in sorted(run_folders(root), key=rank)]
         # The shipped folders are replaced by an upgrade, so notes on them are kept elsewhere.
-        self.runs |= {run.key: run if prefix else run.annotated_in(home()) for run in runs}
+        for run in runs:
+            self.runs[run.key] = run if prefix else run.annotated_in(self.annotations)
         self.reports |= {key(p): Report.load(p) for p in sorted(root.rglob(f"*{SUFFIX}"), key=rank)}
         return runs
 

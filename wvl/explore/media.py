@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from wvl.errors import InputError
+from wvl.errors import InputError, WvlError
 from wvl.explore.listed import Listed
 from wvl.explore.posts import ADDED_COLUMNS
 from wvl.explore.public import WORDS_ONLY, was_scored_with_picture
@@ -119,7 +119,7 @@ def _files(selection: Selection, row: pd.Series) -> tuple[dict[str, Path], list[
     try:
         if has_image:
             files["image"] = picture_file(selection, row)
-    except InputError as error:
+    except WvlError as error:
         missing.append(f"It was scored with a picture, which is missing here. {error}")
     try:
         if row.video:

@@ -5,6 +5,7 @@ when it is first looked at.
 """
 
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from threading import Lock
 
@@ -12,12 +13,15 @@ import pandas as pd
 from cachetools import TTLCache
 
 from wvl.corpus.download import FILES, PICTURE_SOURCES, fetch_picture, fetch_text, has_text
+from wvl.corpus.drawing import drawn_picture
 from wvl.corpus.sources import OPTIONAL_SOURCES, load_source
 from wvl.corpus.written import load_written
 from wvl.errors import InputError
+from wvl.files import atomic_write
 from wvl.post import CHANNELS
 
 RETRY_SECONDS = 60
+DRAWN = "drawn"  # how the ids of the pictures that training draws begin
 WORDS_ONLY = ["indomeme"]  # their pictures are for people to look at: the model is given the words
 
 
@@ -75,18 +79,35 @@ class PublicData:
         return table.assign(picture_id=shown.fillna(table.picture_id))
 
     def picture(self, picture_id: str) -> Path:
-        for source in PICTURE_SOURCES:
-            if picture_id.startswith(f"{source}-"):
-                return self._fetched(source, picture_id)
-        for source in filter(self.has, OPTIONAL_SOURCES):
-            if picture_id.startswith(f"{source}-"):
-                file = _photos(source, self.folder).get(picture_id)
-                if file:
-                    return Path(file)
-        raise InputError(
+        problem = self.why_missing(picture_id)
+        if problem:
+            raise InputError(problem)
+        source = _source_of(picture_id)
+        if source == DRAWN:
+            return self._drawn(picture_id)
+        if source in OPTIONAL_SOURCES:
+            return Path(_photos(source, self.folder)[picture_id])
+        return self._fetched(source, picture_id)
+
+    def why_missing(self, picture_id: str) -> str:
+        """The reason, if the picture is not here and cannot be fetched or drawn."""
+        source = _source_of(picture_id)
+        if source in (DRAWN, *PICTURE_SOURCES):
+            return ""
+        if source and self.has(source) and _photos(source, self.folder).get(picture_id):
+            return ""
+        return (
             f"The photo {picture_id} is not on this machine, and has no address to fetch it from. "
             "`wvl data get --from DIR` takes it from a local copy."
         )
+
+    def _drawn(self, picture_id: str) -> Path:
+        picture = drawn_picture(picture_id)
+        path = self.folder / DRAWN / sha256(picture.tobytes()).hexdigest() / f"{picture_id}.png"
+        if not path.exists():
+            with atomic_write(path) as part:
+                picture.save(part, "PNG")
+        return path
 
     def _fetched(self, source: str, picture_id: str) -> Path:
         problem = self.download([source])
@@ -100,6 +121,11 @@ def was_scored_with_picture(post: "pd.Series[str]") -> bool:
     if post.get("parts"):
         return any(part.startswith("image=") for part in post.parts.split())
     return bool(post.get("picture_id")) and post.source not in WORDS_ONLY
+
+
+def _source_of(picture_id: str) -> str:
+    sources = (DRAWN, *PICTURE_SOURCES, *OPTIONAL_SOURCES)
+    return next((source for source in sources if picture_id.startswith(f"{source}-")), "")
 
 
 def _part(table: pd.DataFrame, name: str) -> "pd.Series[str]":

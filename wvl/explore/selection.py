@@ -38,8 +38,13 @@ class Selection:
         else:
             self.run, source = library.opening()
         self.library = library
-        self.query = replace(query, run=self.run.key, source=source)
         self.posts, self.problem = library.posts(self.run, source, download)
+        show = query.show
+        if show in CHANGES and not query.against:
+            show = "wrong"
+        if show == "wrong" and not self.posts.labelled:
+            show = "all"
+        self.query = replace(query, run=self.run.key, source=source, show=show)
         self.rule = self.posts.results.rule(query.task or None, query.threshold)
 
     @property

@@ -120,7 +120,8 @@ class Jobs:
         name = options.get("model") or self.worker.names[0]
         classifier = self.worker.classifier(name, progress)
         share = REVIEW_SHARE if options.get("propose") else 0.0
-        score_upload(classifier, name, table, job.folder, job.plan.title, share, progress)
+        origin = self.worker.origins[name]
+        score_upload(classifier, origin, table, job.folder, job.plan.title, share, progress)
         return ""
 
     def _probe(self, job: Job, progress: Progress) -> str:

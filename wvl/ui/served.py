@@ -64,7 +64,7 @@ class GradioGuard:
             return await PlainTextResponse("File not allowed.", 403)(scope, receive, send)
         if scope["path"].endswith(UPLOAD_ROUTE):
             return await self._upload(request, receive, send)
-        if "view" in request.query_params and "page" in request.query_params:
+        if scope["path"].endswith("/") and "page" in request.query_params:
             return await _without_page(request)(scope, receive, send)
         return await self.app(scope, receive, send)
 

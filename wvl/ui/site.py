@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from wvl.errors import InputError
 from wvl.explore.actions import ACTIONS, Done, Form
 from wvl.explore.downloads import csv_file
-from wvl.explore.jobs import read_jobs
+from wvl.explore.jobs import made_from, read_jobs
 from wvl.explore.library import Library
 from wvl.explore.listed import Listed
 from wvl.explore.media import as_scored, checked_file, preview
@@ -103,6 +103,8 @@ class Site:
         if form.target not in folders:
             raise InputError("That is not one of your runs. It may have been deleted.")
         self._manage(action, folders[form.target], form, request)
+        if {query.run, query.against} - {"", *self._library_of(visitor).runs}:
+            return Done(Query(query.view).link())  # the address named a run that is gone now
         return Done()
 
     def _manage(self, action: str, folder: Path, form: Form, request: Request) -> None:
@@ -111,16 +113,23 @@ class Site:
         if action == "rename":
             _rename(folder, form.name)
         elif action == "delete":
-            if any(job.status().state == "running" for job in jobs):
-                raise InputError("It is still running. Cancel it first.")
-            served.remove_copies(folder, self._scratch.served)
-            shutil.rmtree(folder)
+            self._delete(folder, self._visitor(request))
         elif action == "cancel" and jobs:
             jobs[0].cancel()
         elif action == "resume" and jobs:
             self._jobs(request).start(jobs[0])
         else:
             raise InputError(f"There is no action {action}.")
+
+    def _delete(self, folder: Path, visitor: Visitor) -> None:
+        """With what was made from it, since a probe's run holds its posts and shows its files."""
+        folders = [folder, *made_from(folder, read_jobs(visitor.own_folders()))]
+        for job in read_jobs(folders):
+            if job.status().state == "running":
+                raise InputError(f"“{job.plan.title}” is still running. Cancel it first.")
+        for doomed in folders:
+            served.remove_copies(doomed, self._scratch.served)
+            shutil.rmtree(doomed)
 
     async def upload(self, request: Request) -> Done:
         """The body is the file, and the address has the form. Only a whole file is kept."""

@@ -39,7 +39,8 @@ export async function draw(root, { follow, open }) {
     const isMap = layout.dragmode === "lasso";
     canvas.style.height = `${layout.height}px`;
     // A drag on a curve scrolls the page, as it should on a phone.
-    const shown = { dragmode: false, uirevision: figure.dataset.name, ...layout, font: { color: ink } };
+    const modebar = { bgcolor: "transparent", color: "#888888", activecolor: ink };
+    const shown = { dragmode: false, uirevision: figure.dataset.name, ...layout, modebar, font: { color: ink } };
     const buttons = [["lasso2d", "zoom2d", "pan2d", "resetScale2d"]];
     await Plotly.react(canvas, data, shown, { responsive: true, displaylogo: false, displayModeBar: isMap, modeBarButtons: buttons });
     if (!isNew) continue;

@@ -1,7 +1,11 @@
 // Redrawing in place. An element that stays keeps its focus, its caret, its chosen file and its playback.
 
 /** Elements with the same signature stand for each other. A `data-id` ties one to its post or run. */
-const signature = (element) => [element.tagName, element.id, element.dataset.id, element.getAttribute("name"), element.classList[0]].join("|");
+function signature(element) {
+  const option = element.matches("option") ? element.value : "";
+  const attributes = ["id", "data-id", "name", "label"].map((name) => element.getAttribute(name));
+  return [element.tagName, element.classList[0], option, ...attributes].join("|");
+}
 
 export function morph(element, html) {
   const template = document.createElement("template");

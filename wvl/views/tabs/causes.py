@@ -51,9 +51,8 @@ def _jobs_on(workspace: Workspace, selection: Selection, *kinds: Kind) -> list[J
 
 def _comparison_link(job: Job, run: str) -> str:
     origin = Query.parse(job.plan.address)
-    return origin.only("source", "task", "threshold").link(
-        view="compare", run=run, against=origin.run
-    )
+    scope = origin.only("source", "task", "threshold")
+    return scope.link(view="compare", run=run, against=origin.run)
 
 
 def _probed(job: Job) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from wvl.explore.notes import tag_counts
 from wvl.explore.query import MAX_SAMPLE, Query
 from wvl.explore.review.decisions import CAPTIONS, Reviews, offered_captions
 from wvl.explore.review.queue import confidence, review_queue
-from wvl.explore.selection import ANY_TAG, CHANGES, Selection
+from wvl.explore.selection import ANY_TAG, Selection
 from wvl.explore.workspace import Workspace
 from wvl.figures.posts import posts_figure
 from wvl.results.sheets import captioned
@@ -29,11 +29,6 @@ _indexing: dict[tuple[str, str], Future[TrainingPosts]] = {}  # by the model's n
 def failures(workspace: Workspace, query: Query) -> Page:
     selection = Selection(workspace.library, query, download=True)
     query, answers = selection.query, selection.answers
-    if query.show in CHANGES and not query.against:
-        query = replace(query, show="wrong")
-    if query.show == "wrong" and not selection.posts.labelled:
-        query = replace(query, show="all")
-    selection.query = query
     found, problem = attempt(lambda: selection.found)
     if found is None:
         found = answers.index[:0]

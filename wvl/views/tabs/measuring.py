@@ -22,7 +22,8 @@ GROUP_ORDERS = ["posts", "flag_rate", "false_alarm_rate", "miss_rate"]
 
 
 def matrix(workspace: Workspace, query: Query) -> Page:
-    selection = Selection(workspace.library, query)
+    # Only a slice can need the words of public posts.
+    selection = Selection(workspace.library, query, download=bool(query.slice))
     query, results, verdicts = selection.query, selection.results, selection.verdicts
     if verdicts.table.empty:
         said = selection.answers.said[selection.in_slice].value_counts()
@@ -63,7 +64,7 @@ def _curves(runs: charts.Runs, title: str) -> list[Plot]:
 
 
 def groups(workspace: Workspace, query: Query) -> Page:
-    selection = Selection(workspace.library, query)
+    selection = Selection(workspace.library, query, download=True)
     posts = selection.posts
     choices = list(posts.columns)
     if selection.named_slices:
@@ -110,8 +111,8 @@ def compare(workspace: Workspace, query: Query) -> Page:
     comparison, problem = attempt(lambda: selection.comparison) if query.against else (None, "")
     if comparison is None:
         return run_page(workspace, selection, query, comparison=None, problem=problem)
-    show = query.show if query.show in CHANGES else "flipped"
-    changed = selection.changed(show)
+    show = query.show if query.show in (*CHANGES, "all") else "flipped"
+    changed = comparison.posts if show == "all" else selection.changed(show)
     largest_first = (changed.p_second - changed.p_first).abs().sort_values(ascending=False)
     rows, number, pages = paged(largest_first.index, query.p)
     labelled = dict(zip(comparison.names, comparison.verdicts, strict=True))

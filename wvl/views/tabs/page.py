@@ -14,6 +14,7 @@ from wvl.errors import InputError
 from wvl.explore.failures import KINDS
 from wvl.explore.jobs import Job, Status
 from wvl.explore.library import Run
+from wvl.explore.orphans import orphans_of
 from wvl.explore.query import Query
 from wvl.explore.selection import Selection
 from wvl.explore.workspace import Workspace
@@ -66,6 +67,7 @@ def run_page(workspace: Workspace, selection: Selection, query: Query, **values:
         "rule": selection.rule,
         "colours": dict(zip(names, LABELS if len(names) > 2 else (TOXIC, NON_TOXIC), strict=True)),
         "made_up": made_up_share(selection),
+        "orphans": len(orphans_of(selection.run)),
         "named": lambda what: file_name(selection.results.manifest.title, what),
         "KINDS": KINDS,
     }
@@ -123,6 +125,8 @@ def cards(selection: Selection, rows: "pd.Index | list[int]") -> list[dict[Any, 
         where = {"run": selection.run.key, "source": selection.query.source}
         media = "wvl/media?" + urlencode(where | {"post": post["link_id"]})
         files = [post[modality] for modality in ("image", "video") if post[modality]]
+        picture_id = post.get("picture_id")
+        no_picture = selection.library.public.why_missing(picture_id) if picture_id else ""
         shown = {
             "row": row,
             "excerpt": posts.words[row] or post["id"],
@@ -130,7 +134,8 @@ def cards(selection: Selection, rows: "pd.Index | list[int]") -> list[dict[Any, 
             "kinds": [kind for kind in KINDS if kinds[kind][row]],
             "note": selection.notes.get(row),
             "media": f"{media}&version={post['fingerprint']}&kind=",
-            "has_picture": bool(post["image"] or post.get("picture_id")),
+            "has_picture": bool(post["image"] or picture_id) and not no_picture,
+            "no_picture": no_picture,
             "media_moved": not all(Path(file).is_file() for file in files),
             "columns": {name: post[name] for name in posts.own_columns if post[name]},
         }

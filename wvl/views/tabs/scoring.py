@@ -7,6 +7,7 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from wvl.explore.library import Run
+from wvl.explore.orphans import all_orphans
 from wvl.explore.query import Query
 from wvl.explore.review.decisions import Reviews
 from wvl.explore.review.queue import REVIEW_SHARE
@@ -43,6 +44,7 @@ def your_data(workspace: Workspace, query: Query) -> Page:
         jobs=by_state(workspace.jobs)[0],
         listed=listed,
         damaged=damaged,
+        orphans=len(all_orphans(workspace.library)),
         FIELDS=FIELDS,
         REVIEW_SHARE=REVIEW_SHARE,
         MAX_MEGABYTES=MAX_MEGABYTES,
