@@ -22,6 +22,7 @@ from wvl.results.runs import Manifest, write_run
 from wvl.views.explorer import draw
 
 POSTS = 100_000
+POLL_SECONDS = 0.7  # as the page does
 CLICKS = {
     "Confusion matrix": "view=matrix",
     "Move the threshold": "view=matrix&task=flagged or clean&threshold=0.3",
@@ -30,11 +31,13 @@ CLICKS = {
     "Search": "view=failures&search=kamu",
     "Filter by kind": "view=failures&kind=confident error",
     "Open a post on page 500": "view=failures&p=500&post=77777",
-    "Compare two runs": "view=compare&against=my-other",
     "Groups": "view=groups&by=platform",
     "The word table": "view=drivers",
     "Draw a sample to code": "view=coding",
 }
+
+# Their first answer says that more is on its way.
+FOLLOWED = {"Compare two runs": "view=compare&against=my-other", "The map": "view=map"}
 
 
 def write_random_run(folder: Path, seed: int) -> None:
@@ -68,6 +71,10 @@ def run(inputs: Inputs) -> Iterator[Row]:
     workspace = Workspace(Library([folder, other]))
     slowest = max(first_time(workspace, link) for link in CLICKS.values())
     yield Row(f"Slowest of {len(CLICKS)} filters and clicks in it, on the server", shown(slowest))
+    for name, link in FOLLOWED.items():
+        first = first_time(workspace, link)
+        yield Row(f"{name}: the first answer", shown(first))
+        yield Row(f"{name}: with every figure", shown(first + until_complete(workspace, link)))
     yield Row("A review decision in it", shown(timed(review_one, workspace)))
     yield Row("`export` of it", shown(command("export", folder)[0]))
 
@@ -76,6 +83,13 @@ def first_time(workspace: Workspace, link: str) -> float:
     """A second click on the same link would find its figures remembered."""
     start = time.perf_counter()
     draw(workspace, link)
+    return time.perf_counter() - start
+
+
+def until_complete(workspace: Workspace, link: str) -> float:
+    start = time.perf_counter()
+    while "data-running" in draw(workspace, link).html:
+        time.sleep(POLL_SECONDS)
     return time.perf_counter() - start
 
 

@@ -1,6 +1,7 @@
 """The explorer's logic and its pages, with no browser and no model."""
 
 import re
+import time
 from dataclasses import replace
 from html import unescape
 from io import BytesIO
@@ -133,6 +134,24 @@ def test_two_runs_are_compared_on_the_posts_that_they_share(tmp_path):
     unrelated = page(library, "?view=compare&run=my-a&against=my-c")
     assert 'role="alert"' in unrelated
     assert "McNemar" not in unrelated
+
+
+def test_a_comparison_in_a_slice_and_one_whose_figures_follow(tmp_path, monkeypatch):
+    monkeypatch.setattr("wvl.views.tabs.measuring.LARGE_COMPARISON", 0)
+    posts = {"text": ["aa", "bb", "cc", "dd"], "site": ["x", "x", "y", "y"]}
+    backwards = {name: values[::-1] for name, values in posts.items()}
+    library = Library(
+        [
+            result_folder(tmp_path / "a", [T] * 4, [T, C, T, C], **posts),
+            result_folder(tmp_path / "b", [T] * 4, [C] * 4, **backwards),
+        ]
+    )
+    assert ids(library, against="my-b", show="fixes", slice="site=y") == ["p2"]
+    link = "?view=compare&run=my-a&against=my-b&slice=site=y"
+    assert re.findall('class="excerpt">(.*?)<', page(library, link)) == ["cc"]
+    while "data-running" in (html := page(library, link)):
+        time.sleep(0.05)
+    assert "Macro-F1" in html
 
 
 def test_the_sample_to_code_is_seeded_and_stratified(tmp_path):

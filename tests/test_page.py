@@ -151,13 +151,13 @@ def test_redraws_do_not_disturb_typing_or_the_slider(page):
     page.wait_for_timeout(400)
     page.keyboard.type(".9")
     page.wait_for_url(re.compile("least=0.9"))
-    page.get_by_label("Threshold").focus()
+    page.get_by_role("slider").focus()
     for _ in range(12):
         page.keyboard.press("ArrowRight")
         page.wait_for_timeout(40)
     page.wait_for_url(re.compile("threshold=0.62"))
     assert settled(page)["least"] == "0.9"
-    expect(page.get_by_label("Threshold")).to_have_value("0.62")
+    expect(page.get_by_role("slider")).to_have_value("0.62")
 
 
 def test_ticks_hold_over_pages_and_in_a_released_link(page):
@@ -303,12 +303,10 @@ def test_a_head_leads_to_its_posts_and_goes_with_its_run(page, app, tmp_path):
 
 def test_an_upload_is_probed_and_compared_with_another_models_scores(page, tmp_path):
     texts = [INSULT, "dasar tolol, pergi sana", "selamat pagi semua", "terima kasih ya"]
-    table = pd.DataFrame({"isi": texts, "kelas": ["HS", "HS", "Non_HS", "Non_HS"]})
+    table = pd.DataFrame({"isi": texts, "label": ["HS", "HS", "Non_HS", "Non_HS"]})
     table.to_csv(tmp_path / "hs.csv", index=False)
-    start_scoring(page, tmp_path / "hs.csv", False)
-    expect(page.locator("#data-file .problem")).to_contain_text("the field “")
-    page.locator("#data-file [name=text_column]").fill("isi")
-    page.locator("#data-file [name=label_column]").fill("kelas")
+    start_scoring(page, tmp_path / "hs.csv")
+    expect(page.locator("#data-file .problem")).to_contain_text("“What your labels mean”")
     page.locator("#data-file [name=labels]").fill("HS=toxic\nNon_HS=non-toxic")
     run = score(page, tmp_path / "hs.csv")
     expect(run).to_contain_text("text = isi")

@@ -44,7 +44,7 @@ def all_orphans(library: Library) -> pd.DataFrame:
         if not key.endswith((".samples", ".slices")):
             notes, reviews = (folder / f"{key}.jsonl" for folder in folders)
             found += _written(key, notes, reviews).values()
-    return pd.DataFrame(found, columns=COLUMNS).fillna("")
+    return pd.DataFrame(found, columns=COLUMNS, dtype=object).fillna("")
 
 
 def _written(run: str, notes: Path, reviews: Path) -> dict[PostKey, Cells]:

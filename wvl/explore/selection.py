@@ -93,11 +93,10 @@ class Selection:
         whole = _compared(self.other.posts, self.posts, query.task or None, query.threshold)
         if not query.slice:
             return whole
-        kept = whole.second.table.link_id.isin(self.results.table.link_id)
+        kept = whole.second_rows.isin(self.results.table.index)
         if not kept.any():
             raise InputError("No post of this slice is in both runs.")
-        first, second = (_sliced(run, kept, query.slice) for run in (whole.first, whole.second))
-        return replace(whole, first=first, second=second)
+        return _compared_in_slice(whole, query.slice, kept.tobytes())
 
     @cached_property
     def found(self) -> pd.Index:
@@ -141,8 +140,8 @@ class Selection:
     def _shown(self) -> Mask:
         show, answers = self.query.show, self.answers
         if show in CHANGES:
-            link_ids = self.comparison.second.table.link_id[self.changed(show).index]
-            return np.asarray(answers.link_id.isin(link_ids))
+            is_changed = self.comparison.posts.index.isin(self.changed(show).index)
+            return self._rows(self.comparison.second_rows[is_changed])
         outcomes = {"right": RIGHT, "false alarms": FALSE_ALARM, "misses": MISS}
         if show in outcomes:
             return np.asarray(answers.outcome == outcomes[show])
@@ -224,7 +223,16 @@ def _compared(
     return compare(first.as_stored(), second.results, task, threshold)
 
 
-def _sliced(results: Results, kept: "pd.Index | pd.Series[bool]", name: str) -> Results:
+@lru_cache(REMEMBERED_COMPARISONS)
+def _compared_in_slice(whole: Comparison, name: str, mask: bytes) -> Comparison:
+    """The mask is part of the cache's key, since the posts of a named slice can change."""
+    kept = np.frombuffer(mask, bool)
+    rows = whole.first.table.index[kept]
+    first, second = (_sliced(run, rows, name) for run in (whole.first, whole.second))
+    return replace(whole, first=first, second=second, second_rows=whole.second_rows[kept])
+
+
+def _sliced(results: Results, kept: pd.Index, name: str) -> Results:
     manifest = replace(results.manifest, title=f"{results.manifest.title}, {name}")
     return replace(results.only(kept), manifest=manifest)
 

@@ -1,24 +1,35 @@
 """The tabs of figures: Confusion matrix, Groups and Compare."""
 
-from dataclasses import replace
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any
 
 import pandas as pd
 
 from wvl.explore.query import Query
-from wvl.explore.selection import CHANGES, Selection
+from wvl.explore.selection import CHANGES, REMEMBERED_COMPARISONS, Selection
 from wvl.explore.slices import PREFIX
 from wvl.explore.workspace import Workspace
 from wvl.figures import charts
 from wvl.results.comparison import Comparison
 from wvl.results.groups import by_group, group_report
-from wvl.results.reports import file_name
+from wvl.results.reports import Report, file_name
 from wvl.results.sheets import class_report, matrix_report, overall_report
 from wvl.views.tabs.page import Page, Plot, attempt, cards, paged, run_page
 
 MAX_GROUPS = 100
 NAMED = PREFIX.removesuffix("=")  # in place of a column: the user's named slices
 GROUP_ORDERS = ["posts", "flag_rate", "false_alarm_rate", "miss_rate"]
+LARGE_COMPARISON = 20_000  # of more posts, the page does not wait for the figures
+_comparing = ThreadPoolExecutor()
+
+
+@dataclass(frozen=True)
+class ComparedFigures:
+    metrics: Report
+    slices: Report
+    plots: list[Plot]
 
 
 def matrix(workspace: Workspace, query: Query) -> Page:
@@ -115,9 +126,11 @@ def compare(workspace: Workspace, query: Query) -> Page:
     changed = comparison.posts if show == "all" else selection.changed(show)
     largest_first = (changed.p_second - changed.p_first).abs().sort_values(ascending=False)
     rows, number, pages = paged(largest_first.index, query.p)
-    labelled = dict(zip(comparison.names, comparison.verdicts, strict=True))
-    has_labels = bool(comparison.report.rows)
     selection.rule = comparison.rules[1]
+    pairs = _pairs(selection, comparison, rows)
+    measuring = _measuring(comparison)
+    is_large = len(comparison.posts) > LARGE_COMPARISON
+    figures = None if is_large and not measuring.done() else measuring.result()
     return run_page(
         workspace,
         selection,
@@ -126,16 +139,27 @@ def compare(workspace: Workspace, query: Query) -> Page:
         show=show,
         pages=pages,
         found=len(changed),
-        pairs=_pairs(selection, comparison, rows),
-        slice_links=[_slice_link(query, str(row[0])) for row in comparison.slices_report.rows],
-        plots=_curves(labelled, comparison.report.run) if has_labels else [],
+        pairs=pairs,
+        figures=figures,
+        slice_link=partial(_slice_link, query),
     )
+
+
+@lru_cache(REMEMBERED_COMPARISONS)
+def _measuring(comparison: Comparison) -> Future[ComparedFigures]:
+    return _comparing.submit(_compared_figures, comparison)
+
+
+def _compared_figures(comparison: Comparison) -> ComparedFigures:
+    report = comparison.report
+    runs = dict(zip(comparison.names, comparison.verdicts, strict=True))
+    plots = _curves(runs, report.run) if report.rows else []
+    return ComparedFigures(report, comparison.slices_report, plots)
 
 
 def _pairs(selection: Selection, comparison: Comparison, rows: pd.Index) -> list[dict[str, Any]]:
     """Each post's card in both runs, with both answers."""
-    link_ids = comparison.second.table.link_id[rows]
-    own_rows = [selection.post(link_id).index[0] for link_id in link_ids]
+    own_rows = comparison.second_rows[comparison.posts.index.get_indexer(rows)]
     answers = comparison.posts.loc[rows].to_dict("records")
     sides = zip(cards(selection.other, rows), cards(selection, own_rows), answers, strict=True)
     return [{"first": first, "second": second, "answers": both} for first, second, both in sides]
