@@ -115,6 +115,17 @@ def test_a_hub_classifier_goes_through_evaluate_probe_and_compare(tmp_path, wvl)
     assert "weights have changed" in wvl("probe", out, "--out", probed, "--delete", "stupid")
 
 
+def test_a_real_hub_classifier_answers_as_in_transformers_and_is_compared(tmp_path, wvl):
+    model, table = "unitary/toxic-bert", tmp_path / "posts.csv"
+    labels = ["toxic", "non-toxic", "non-toxic", "non-toxic"]
+    pd.DataFrame({"text": TEXTS, "label": labels}).to_csv(table, index=False)
+    wvl("evaluate", table, "--out", tmp_path / "bert", "--model", model)
+    scores = api.load_run(tmp_path / "bert").posts.p_toxic
+    assert list(scores) == pytest.approx(scores_by_transformers(model, "toxic"), abs=1e-4)
+    api.evaluate(table, tmp_path / "never", lambda texts: [0.0] * len(texts))
+    assert f"“{model}” fixes 1 " in wvl("compare", tmp_path / "never", tmp_path / "bert")
+
+
 @pytest.mark.parametrize(
     ("labels", "options"),
     [

@@ -134,6 +134,13 @@ def test_reliance_finds_the_part_that_holds_the_cue(posts, tmp_path):
     assert len(api.load_run(tmp_path / "kept" / "without-the-speech").posts) == 300
 
 
+def test_without_labels_reliance_counts_the_flips_alone(posts):
+    run = api.evaluate(posts[["text"]][:20], model=flagging("goblok"), unlabelled=True)
+    report = run.reliance().report
+    assert report.columns == ["Posts", "Changed", "Flip rate"]
+    assert report.rows[1][2].value == posts.text[:20].str.contains("goblok").mean()
+
+
 def test_a_probe_takes_some_posts_and_can_be_cancelled(posts, tmp_path):
     run = api.evaluate(posts, tmp_path / "run", flagging("goblok"))
     some = run.where("label=toxic").probe(drop="text")

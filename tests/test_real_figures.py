@@ -1,5 +1,7 @@
 """Every figure of a run on real posts, against scikit-learn and SciPy."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import wvl as api
+from wvl.media.text import clean
+from wvl.results.baselines import tfidf
 
 POSTS = 280  # half to fit a classifier on, and half to score
 # Each set's file, its columns of texts and labels, and the label that is toxic.
@@ -68,6 +72,22 @@ def test_the_metrics(scored):
     assert run.metrics["intervals"]["accuracy"] == pytest.approx(
         theirs.confidence_interval, abs=0.02
     )
+
+
+def test_the_baseline(scored):
+    run, truth, _ = scored
+    texts = [f"{clean(text)} ." for text in run.posts.text]
+    model = make_pipeline(
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
+        LogisticRegression(C=10, solver="liblinear", dual=True, random_state=0),
+    )
+    seen, unseen = np.arange(len(texts)) % 5 > 0, np.arange(len(texts)) % 5 == 0
+    train, test = list(compress(texts, seen)), list(compress(texts, unseen))
+    expected = model.fit(train, truth[seen]).predict_proba(test)[:, 1]
+    ours = tfidf(
+        list(run.posts.text[seen]), list(run.posts.label[seen]), list(run.posts.text[unseen])
+    )
+    assert ours[:, 0] == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_figures(scored):

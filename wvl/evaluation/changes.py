@@ -18,7 +18,6 @@ from wvl.post import CHANNELS
 
 WORD_PARTS = tuple(CHANNELS)
 PIXEL_PARTS = ("image", "video")
-PARTS = ("text", "image", "image_text", "video", "video_text", "speech")
 PART_NAMES = {
     "text": "the typed text",
     "image": "the picture",
@@ -27,6 +26,7 @@ PART_NAMES = {
     "video_text": "the words on screen",
     "speech": "the speech",
 }
+PARTS = tuple(PART_NAMES)
 KEEP = {"words": PIXEL_PARTS, "pixels": WORD_PARTS}  # and the parts that each drops
 DISGUISES: dict[str, Callable[[str], str]] = {
     "digits": lambda word: word.translate(str.maketrans("aeioAEIO", "43104310")),

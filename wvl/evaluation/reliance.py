@@ -14,14 +14,14 @@ from wvl.evaluation.probes import probeable, run_probe
 from wvl.progress import Progress, silent
 from wvl.results.comparison import Comparison, compare
 from wvl.results.folder import Results, sample_of
-from wvl.results.intervals import interval_note
+from wvl.results.intervals import SIGNIFICANCE, interval_note
 from wvl.results.metrics import Task
 from wvl.results.reports import Cell, Report, file_name, show_p
 from wvl.results.saving import check_apart
 from wvl.results.sheets import captioned
 
 SAMPLE = 500
-SIGNIFICANCE = 0.05
+FLIP_NOTE = "The flip rate is a share of the posts changed, with Wilson's 95% interval."
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +80,13 @@ class Reliance:
                 ]
             )
         note = (
-            f"{self.sentence} The flip rate is a share of the posts changed, with Wilson's "
-            f"interval. Differences are paired. {interval_note(before.groups)} p is McNemar's, "
-            f"multiplied by the {len(self.comparisons)} probes."
+            f"{self.sentence} {FLIP_NOTE} Differences are paired. {interval_note(before.groups)} "
+            f"p is McNemar's, multiplied by the {len(self.comparisons)} probes."
         )
         columns = ["Posts", "Changed", "Flip rate", "Macro-F1", "Difference", "p"]
+        if before.table.empty:
+            columns, rows = columns[:3], [row[:3] for row in rows]
+            note = f"{self.sentence} {FLIP_NOTE}"
         report = Report("What does it rely on?", note, columns, rows)
         return captioned(report, self._first.first, before.rule, len(self._first.posts))
 

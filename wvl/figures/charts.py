@@ -44,17 +44,9 @@ def confusion(verdicts: Verdicts, rates: bool = False) -> go.Figure:
         y=list(map(_plain, counts.index)),
         text=cells.to_numpy().tolist(),
         texttemplate="%{text}",
-        colorscale=[[0, "#F2F7FB"], [1, PALETTE[0]]],
-        zmin=0,
-        showscale=False,
-        xgap=2,
-        ygap=2,
         hovertemplate="True %{y}, said %{x}: %{text}<extra></extra>",
     )
-    figure = _figure([heatmap], "Predicted", "True")
-    figure.update_xaxes(type="category", showgrid=False, showline=False)
-    figure.update_yaxes(type="category", showgrid=False, showline=False, autorange="reversed")
-    return figure
+    return _grid(heatmap, "Predicted", "True")
 
 
 def roc(runs: Runs) -> go.Figure:
@@ -144,17 +136,19 @@ def head_grid(study: HeadEffects) -> go.Figure:
         customdata=[[[direction, head] for head in grid.columns] for direction in grid.index],
         text=taught.to_numpy().tolist(),
         texttemplate="%{z:.3f}%{text}",
-        colorscale=[[0, "#F2F7FB"], [1, PALETTE[0]]],
-        zmin=0,
-        showscale=False,
-        xgap=2,
-        ygap=2,
         hovertemplate="%{y}, %{x}: %{z:.4f}<extra></extra>",
     )
-    figure = _figure([heatmap], "", "")
-    figure.update_xaxes(showgrid=False, showline=False)
-    figure.update_yaxes(showgrid=False, showline=False, autorange="reversed")
-    return figure.update_layout(height=110 + 44 * len(grid))
+    return _grid(heatmap, "", "").update_layout(height=110 + 44 * len(grid))
+
+
+def _grid(heatmap: go.Heatmap, x: str, y: str) -> go.Figure:
+    """Cells shaded from 0, with the first row at the top."""
+    shades = [[0, "#F2F7FB"], [1, PALETTE[0]]]
+    heatmap.update(colorscale=shades, zmin=0, showscale=False, xgap=2, ygap=2)
+    figure = _figure([heatmap], x, y)
+    figure.update_xaxes(type="category", showgrid=False, showline=False)
+    figure.update_yaxes(type="category", showgrid=False, showline=False, autorange="reversed")
+    return figure
 
 
 def _one_against_rest(runs: Runs) -> Iterator[tuple[dict[str, Any], Any, Floats]]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
@@ -46,25 +47,9 @@ def baselines_of(verdicts: Verdicts) -> dict[str, Verdicts]:
 
 
 def tfidf(texts: Sequence[str], labels: Sequence[str], unseen: Sequence[str]) -> Floats:
-    """Probabilities for `unseen`, from character 2-5-grams and logistic regression.
-
-    It asks "flagged or clean?" and then "toxic or neutral?", so that set labels teach it too.
-    """
-    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-    seen = vectorizer.fit_transform([clean(text) + " ." for text in texts])
-    new = vectorizer.transform([clean(text) + " ." for text in unseen])
-
-    def chance(yes: list[str], no: list[str]) -> Floats:
-        rows = np.isin(labels, yes + no)
-        answers = np.isin(labels, yes)[rows]
-        if len(set(answers)) < 2:
-            return np.full(len(unseen), float(answers.all()))
-        model = LogisticRegression(C=10, solver="liblinear", dual=True, random_state=0)
-        return np.asarray(model.fit(seen[rows], answers).predict_proba(new)[:, 1])
-
-    flagged = chance([TOXIC, NEUTRAL, FLAGGED], [NON_TOXIC, NOT_TOXIC])
-    toxic = chance([TOXIC], [NEUTRAL])
-    return np.stack([flagged * toxic, flagged * (1 - toxic), 1 - flagged], 1)
+    """Probabilities for `unseen`, from character 2-5-grams and logistic regression."""
+    counts = _ngram_counts([*texts, *unseen])
+    return _fit_and_predict(counts[: len(texts)], labels, counts[len(texts) :])
 
 
 def tfidf_out_of_fold(
@@ -73,10 +58,36 @@ def tfidf_out_of_fold(
     """Each post's probabilities from a model of the other posts; None if they are too few."""
     if len(words) < MIN_POSTS or groups.nunique() < FOLDS:
         return None
+    counts = _ngram_counts(list(words))
     probabilities = np.zeros((len(words), len(LABELS)))
     for seen, unseen in GroupKFold(FOLDS, shuffle=True, random_state=0).split(words, groups=groups):
         seen = np.random.default_rng(0).permutation(seen)[:MAX_POSTS]
-        probabilities[unseen] = tfidf(
-            list(words.iloc[seen]), list(labels.iloc[seen]), list(words.iloc[unseen])
-        )
+        taught = list(labels.iloc[seen])
+        probabilities[unseen] = _fit_and_predict(counts[seen], taught, counts[unseen])
     return probabilities
+
+
+def _ngram_counts(texts: Sequence[str]) -> Any:
+    """Sparse: [texts, n-grams]. The full stop gives a text with no words some too."""
+    vectorizer = CountVectorizer(analyzer="char_wb", ngram_range=(2, 5))
+    return vectorizer.fit_transform([clean(text) + " ." for text in texts])
+
+
+def _fit_and_predict(counts: Any, labels: Sequence[str], unseen_counts: Any) -> Floats:
+    """It asks "flagged or clean?" and then "toxic or neutral?", so that set labels teach it too."""
+    known = counts.getnnz(0) > 0  # n-grams of the unseen texts alone must not count
+    weighting = TfidfTransformer(sublinear_tf=True)
+    seen = weighting.fit_transform(counts[:, known])
+    unseen = weighting.transform(unseen_counts[:, known])
+
+    def chance(yes: list[str], no: list[str]) -> Floats:
+        rows = np.isin(labels, yes + no)
+        answers = np.isin(labels, yes)[rows]
+        if len(set(answers)) < 2:
+            return np.full(unseen.shape[0], float(answers.all()))
+        model = LogisticRegression(C=10, solver="liblinear", dual=True, random_state=0)
+        return np.asarray(model.fit(seen[rows], answers).predict_proba(unseen)[:, 1])
+
+    flagged = chance([TOXIC, NEUTRAL, FLAGGED], [NON_TOXIC, NOT_TOXIC])
+    toxic = chance([TOXIC], [NEUTRAL])
+    return np.stack([flagged * toxic, flagged * (1 - toxic), 1 - flagged], 1)

@@ -152,8 +152,9 @@ class Comparison:
         )
         if self.verdicts[0].table.empty:
             return flips
+        second = "The change" if self.is_probe else f"“{self.names[1]}”"
         return (
-            f"{flips} “{self.names[1]}” fixes {len(self.fixed):,} and breaks {len(self.broken):,} "
+            f"{flips} {second} fixes {len(self.fixed):,} and breaks {len(self.broken):,} "
             f"(McNemar's exact test, p: {show_p(self.p_value)})."
         )
 

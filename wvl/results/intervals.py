@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Measure = Callable[[Floats], dict[str, float]]  # from each post's weight to named figures
 Groups: TypeAlias = Sequence[object] | pd.Series | NDArray[Any]
+SIGNIFICANCE = 0.05  # a p-value below it counts as a finding
 RESAMPLES = 500
 # Above this many groups the bootstrap takes seconds, and the jackknife gives the same interval.
 MAX_BOOTSTRAPPED = 5000

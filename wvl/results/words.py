@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from wvl.post import CHANNELS
 from wvl.results.folder import Results, sample_of
-from wvl.results.intervals import Estimate, proportion
+from wvl.results.intervals import SIGNIFICANCE, Estimate, proportion
 from wvl.results.reports import Cell, Report, show_p
 from wvl.results.sheets import captioned
 from wvl.results.verdicts import FALSE_ALARM, MISS, Verdicts
@@ -16,7 +16,6 @@ WORD = r"\b\w\w+\b"
 MIN_POSTS = 3  # with the word, for it to be tried
 SAMPLE = 10_000
 WORDS_SHOWN = 10  # for each kind of error
-SIGNIFICANCE = 0.05
 _COLUMNS = ["kind", "word", "posts", "errors", "rate_with", "rate_without", "p_value"]
 
 

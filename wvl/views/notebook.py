@@ -9,7 +9,7 @@ from wvl.result import Explanation, Result
 from wvl.views.export import explanation_page, result_page
 
 # In pixels. The reader can drag a frame taller.
-LABEL_HEIGHT, EFFECTS_HEIGHT, ATTENTION_HEIGHT = 460, 640, 1200
+LABEL_HEIGHT, EFFECTS_HEIGHT, ATTENTION_HEIGHT = 460, 640, 1400
 
 
 def result_html(result: Result) -> str:
