@@ -126,12 +126,23 @@ def test_evaluate_says_when_no_post_could_be_read(wvl, tmp_path):
 
 def test_crossval_and_ablate_run_on_a_users_table(wvl, labelled, tmp_path):
     assert "±" in wvl("crossval", labelled, "--out", tmp_path / "folds")
-    assert "no BMHCA" in wvl("ablate", labelled, "--out", tmp_path / "ablation", "--seeds", 1)
+    table = pd.read_csv(labelled)
+    table.assign(image_text="selamat pagi").to_csv(labelled, index=False)
+    wvl("ablate", labelled, "--out", tmp_path / "ablation", "--seeds", 1)
     library = Library([tmp_path / "folds", tmp_path / "ablation"])
-    assert sorted(library.run("my-folds").table.id) == sorted(pd.read_csv(labelled).id)
+    assert sorted(library.run("my-folds").table.id) == sorted(table.id)
     rows = {row[0]: row for row in library.reports["my-ablation/00-retrained-posts-csv"].rows}
-    assert len(rows) == 11
-    assert rows["image only"][-1].value < -0.3  # these posts have no image
+    assert {"text only", "image only", "no BMHCA (late fusion)"} < set(rows)
+    assert not {"video only", "pixels only", "no caption loss"} & set(rows)  # which cannot differ
+    assert rows["image only"][-1].value < -0.3  # every picture has the same words
+
+
+def test_the_public_recipe_is_told_the_device_and_where_to_start(wvl, tmp_path, monkeypatch):
+    given = {}
+    monkeypatch.setattr("wvl.training.recipe.train", lambda *_, **options: given.update(options))
+    wvl("train", "--out", tmp_path / "out", "--device", "cuda:1", "--checkpoint", "earlier")
+    assert given == {"device": "cuda:1", "start": "earlier"}
+    assert "on a table" in wvl("train", "--out", tmp_path / "out", "--epochs", 1)
 
 
 def test_every_form_of_a_table_gives_the_same_metrics(wvl, labelled, tmp_path):

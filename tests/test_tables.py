@@ -54,6 +54,10 @@ FORMS = {
     "array.jsonl": lambda path: POSTS.to_json(path, orient="records"),
     "pasted.csv": lambda path: path.write_text(f"```csv\n{CSV}```\n", "utf-8"),
     "wrapped.json": lambda path: path.write_text(json.dumps({"data": POSTS.to_dict("records")})),
+    "pandas.json": POSTS.to_json,
+    "split.json": lambda path: POSTS.to_json(path, orient="split"),
+    "by-id.json": lambda path: POSTS.set_index("id").to_json(path, orient="index"),
+    "by-column.json": lambda path: path.write_text(json.dumps(POSTS.to_dict("list"))),
     "columns.parquet": POSTS.to_parquet,
 }
 
@@ -116,6 +120,8 @@ def test_one_accent_far_down_settles_the_encoding(saved, encoding):
         ('video, foto\n"halo\n\nhai"\n', "a.txt", ["video, foto", '"halo', 'hai"']),
         ("text\nhalo\n", "a.txt", ["halo"]),
         ('["halo", "hai"]', "a.json", ["halo", "hai"]),
+        ('{"text": "halo", "tags": ["a", "b"]}', "a.json", ["halo"]),
+        ('{"message": "ok", "comments": [{"text": "halo"}]}', "a.json", ["halo"]),
     ],
 )
 def test_a_post_is_never_taken_for_the_header(saved, content, name, texts):
@@ -207,6 +213,12 @@ def test_the_options_settle_it(saved):
     assert table.label_names == {"toxic": ["HS"], "neutral|non-toxic": ["Non_HS"]}
     with pytest.raises(OptionError, match="no column named c"):
         opened(path, text_column="c", encoding="cp1251")
+
+
+def test_a_list_in_a_cell_is_its_items(saved):
+    lines = '{"text": "a", "labels": ["aman"]}\n{"text": "b", "labels": ["kasar", "orang"]}\n'
+    table = read(saved(lines, "a.jsonl"), labels=["aman=non-toxic", "kasar, orang=toxic"])
+    assert list(table.label) == ["non-toxic", "toxic"]
 
 
 def test_one_mistyped_label_is_no_reason_to_refuse_the_table(saved):

@@ -51,7 +51,9 @@ def cell_text(value: Any, embedded: Path) -> str:
             return value.decode()
         except UnicodeError:
             return _save(value, "", embedded)
-    if pd.isna(value) is True:  # of a list, it gives a list
+    if isinstance(value, list):
+        return ", ".join(cell_text(item, embedded) for item in value)
+    if pd.isna(value) is True:  # of an array, it gives an array
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))

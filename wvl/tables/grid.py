@@ -1,7 +1,6 @@
 """A file, a folder of media or a DataFrame as sheets: a header, and rows whose cells are text."""
 
 import gzip
-import json
 import re
 import zlib
 from collections import Counter
@@ -21,6 +20,7 @@ from openpyxl.utils.escape import unescape
 from pyarrow.parquet import ParquetFile
 
 from wvl.errors import InputError, OptionError
+from wvl.tables import json_records
 from wvl.tables.cells import Row, Unreadable, cell_text, filled
 from wvl.tables.folders import media_rows
 from wvl.tables.header import TOP_ROWS, Header, find_header
@@ -98,7 +98,7 @@ def open_grid(source: Path | pd.DataFrame, options: TableOptions, embedded: Path
     lines = partial(_lines, source, encoding)
     if suffix in _JSON:
         opens_array = next(lines(), "").lstrip().startswith("[")
-        sheet = _json(lines, as_text, may_be_array=suffix == ".json" or opens_array)
+        sheet = _json(lines, options, as_text, may_be_document=suffix == ".json" or opens_array)
     else:
         sheet = _separated(lines, options, may_be_plain=suffix not in (".csv", ".tsv"))
     is_guess = not options.encoding and not encoding.lower().startswith("utf")
@@ -213,14 +213,15 @@ def _parquet(path: Path, as_text: Callable[[Any], str]) -> Grid:
 
 
 def _json(
-    lines: Callable[[], Iterator[str]], as_text: Callable[[Any], str], may_be_array: bool
+    lines: Callable[[], Iterator[str]],
+    options: TableOptions,
+    as_text: Callable[[Any], str],
+    may_be_document: bool,
 ) -> Sheet:
-    array = _json_array("".join(lines())) if may_be_array else None
+    whole = json_records.of_document("".join(lines()), options) if may_be_document else None
 
-    def records() -> Iterator[dict[str, Any] | Unreadable]:
-        if array is None:
-            return (_json_line(line, number) for number, line in enumerate(lines(), 1))
-        return (_record(item, f"Item {number}") for number, item in enumerate(array, 1))
+    def records() -> Iterable[json_records.Item]:
+        return json_records.of_lines(lines()) if whole is None else whole
 
     keys = (key for record in records() if isinstance(record, dict) for key in record)
     names = list(dict.fromkeys(keys))
@@ -233,37 +234,6 @@ def _json(
                 yield [as_text(record.get(name)) for name in names]
 
     return Sheet(Header(names, 0), rows)
-
-
-def _json_array(text: str) -> list[Any] | None:
-    """The array, alone or as in `{"data": [...]}`. None where the file is JSON Lines."""
-    try:
-        document = json.loads(text)
-    except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
-            return None
-        raise ValueError(f"its JSON is broken in line {error.lineno}") from error
-    values = document.values() if isinstance(document, dict) else [document]
-    arrays = [value for value in values if isinstance(value, list)]
-    if len(arrays) != 1:
-        raise ValueError("its JSON is not one array of posts")
-    return arrays[0]
-
-
-def _json_line(line: str, number: int) -> dict[str, Any] | Unreadable:
-    if not line.strip():
-        return {}
-    try:
-        item = json.loads(line.rstrip().removesuffix(","))
-    except ValueError:
-        item = None
-    return _record(item, f"Line {number}")
-
-
-def _record(item: Any, place: str) -> dict[str, Any] | Unreadable:
-    if isinstance(item, str):
-        return {"text": item}
-    return item if isinstance(item, dict) else Unreadable(f"{place} is not a JSON object.")
 
 
 def _frame(frame: pd.DataFrame, as_text: Callable[[Any], str]) -> Grid:
