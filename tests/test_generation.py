@@ -10,6 +10,8 @@ from made import card
 from wvl.media.reading import SAMPLE_RATE
 from wvl.media.video import read_audio
 from wvl.model.captioner import closed, first_sentence
+from wvl.model.half_weights import HalfLinear, with_half_weights
+from wvl.model.hardware import Hardware
 
 
 def test_our_whisper_loop_writes_what_generate_does(analyzer, media, monkeypatch):
@@ -29,6 +31,21 @@ def test_our_whisper_loop_writes_what_generate_does(analyzer, media, monkeypatch
         expected += whisper.processor.batch_decode(ids, skip_special_tokens=True)
     assert 0 < len(expected[0]) < len(expected[1])
     assert analyzer.engine.transcribe(voices) == expected
+
+
+@pytest.mark.skipif(not Hardware.best("cpu").packed, reason="it needs an x86 CPU")
+def test_weights_are_stored_in_half_only_where_that_changes_no_answer():
+    """Also fails if torch moves its two float16 operators."""
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(*(torch.nn.Linear(64, 64, bias=n > 0) for n in range(3)))
+    for layer in model[:2]:
+        layer.half().float()
+    x = torch.randn(2, 5, 64).transpose(0, 1)
+    with torch.inference_mode():
+        expected = model(x)
+        with_half_weights(model, Hardware(torch.device("cpu"), packed=True))
+        torch.testing.assert_close(model(x), expected, atol=1e-6, rtol=0)
+    assert [type(layer) is HalfLinear for layer in model] == [True, True, False]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from wvl.media.reading import SAMPLE_RATE
 from wvl.model.config import Backbone
+from wvl.model.half_weights import with_half_weights
 from wvl.model.hardware import Hardware
 from wvl.model.pretrained import pretrained
 
@@ -22,6 +23,10 @@ TOKENS_PER_SECOND = 9  # faster than anyone speaks; it ends a repetition loop
 # sure.
 INDONESIAN, ENGLISH = "<|id|>", "<|en|>"
 ENGLISH_LEAD, OTHER_LEAD, SURE = 2.0, 5.0, 0.8
+
+
+def token_limit(voice: NDArray[np.float32]) -> int:
+    return MIN_TOKENS + int(TOKENS_PER_SECOND * len(voice) / SAMPLE_RATE)
 
 
 class _Batch:
@@ -51,9 +56,8 @@ class _Batch:
 class Transcriber:
     def __init__(self, backbone: Backbone, hardware: Hardware) -> None:
         self.device = hardware.device
-        self.model = hardware.ready(
-            pretrained(WhisperForConditionalGeneration, backbone, **hardware.options)
-        )
+        model = pretrained(WhisperForConditionalGeneration, backbone, **hardware.options)
+        self.model = hardware.ready(with_half_weights(model, hardware))
         self.processor = pretrained(WhisperProcessor, backbone, clean_up_tokenization_spaces=False)
 
     @torch.inference_mode()
@@ -73,7 +77,7 @@ class Transcriber:
         logits = batch.step([[settings.lang_to_id[language], *task] for language in languages])
         logits[:, settings.begin_suppress_tokens] = -torch.inf
 
-        limits = [MIN_TOKENS + int(TOKENS_PER_SECOND * len(v) / SAMPLE_RATE) for v in voices]
+        limits = list(map(token_limit, voices))
         written: list[list[int]] = [[] for _ in voices]
         unfinished = list(range(len(voices)))  # the voice in each row of the batch
         while True:
