@@ -16,3 +16,7 @@ def hang(path, report):
 
 def hoard(path, report):
     return len(bytearray(5 * 10**9))
+
+
+def process_id(path, report):
+    return os.getpid()

@@ -281,14 +281,17 @@ def test_a_preview_keeps_no_exif(tmp_path):
 HOST_PROGRAM = """
 import sys, warnings
 from pathlib import Path
+import torch, transformers
 from PIL import Image
 
 def settings():
     about_pillow = [rule for rule in warnings.filters if rule[2].__module__.startswith("PIL")]
-    return Image.MAX_IMAGE_PIXELS, dict(Image.registered_extensions()), about_pillow
+    pillow = Image.MAX_IMAGE_PIXELS, dict(Image.registered_extensions()), about_pillow
+    logging = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
+    return pillow, logging, torch.get_num_threads(), torch.is_grad_enabled()
 
 before = settings()
-from wvl import Analyzer
+from wvl import *
 from wvl.media.image import image_frames, is_picture
 
 heic = Path(sys.argv[1])
@@ -297,6 +300,6 @@ assert settings() == before
 """
 
 
-def test_importing_wvl_and_opening_a_heic_change_no_setting_of_pillow(tmp_path):
+def test_importing_wvl_and_opening_a_heic_change_no_global_setting(tmp_path):
     pillow_heif.from_pillow(card("halo")).save(tmp_path / "a.heic")
     subprocess.run([sys.executable, "-c", HOST_PROGRAM, tmp_path / "a.heic"], check=True)

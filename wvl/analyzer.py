@@ -1,7 +1,8 @@
 """The Python API, and the one way from a post to its label: read it, then ask the models."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -11,6 +12,7 @@ import torch
 
 from wvl.errors import InputError, ModelError
 from wvl.inference.engine import Engine
+from wvl.media.processors import Processors
 from wvl.media.reader import Reader
 from wvl.media.reading import Reading
 from wvl.model.checkpoint import Checkpoint
@@ -55,7 +57,9 @@ class Analyzer:
         cls, hardware: Hardware, checkpoint: Checkpoint, cache: str | Path | None = None
     ) -> "Analyzer":
         engine = Engine(checkpoint, hardware)
-        return cls(engine, Reader(engine.config.speech_model, Path(cache) if cache else None))
+        gpu = (hardware.device.index or 0) if hardware.device.type == "cuda" else None
+        folder = Path(cache) if cache else None
+        return cls(engine, Reader(engine.config.speech_model, folder, Processors.beside(gpu)))
 
     @property
     def identity(self) -> str:
@@ -135,8 +139,18 @@ class Analyzer:
         return with_inputs(answers, rows).set_axis(frame.index)
 
     def _score_all(self, posts: Iterable[Post]) -> pd.DataFrame:
-        tables = [self.score(batch) for batch in batched(posts, self.batch)]
+        with closing(self.prefetch(batched(posts, self.batch))) as batches:
+            tables = [self.score(batch) for batch in batches]
         return pd.concat(tables or [self.score([])], ignore_index=True)
+
+    def prefetch(self, batches: Iterable[list[Post]]) -> Generator[list[Post], None, None]:
+        """The same batches. While a GPU works on one, the cores read the next one's files.
+
+        Not where the models run on those cores: all their threads would wait for the one that a
+        decoder holds up.
+        """
+        on_cpu = self.engine.hardware.device.type == "cpu"
+        return self.reader.prefetch(batches, ahead=0 if on_cpu else 1)
 
     def score(self, posts: list[Post], progress: Progress = silent) -> pd.DataFrame:
         """One batch's predictions, with the signals that tell kinds of failure apart."""
@@ -144,7 +158,7 @@ class Analyzer:
 
     def encode(self, posts: Iterable[Post]) -> Iterator[tuple[list[Features], pd.DataFrame]]:
         """Batch by batch: the encoders' output on the CPU, and the words read or why none were."""
-        for batch in batched(posts, self.batch):
+        for batch in self.prefetch(batched(posts, self.batch)):
             readings, read = self.read_batch(batch)
             encoded = self.engine.encoders.encode(readings)
             yield [{m: stream.cpu() for m, stream in post.items()} for post in encoded], read

@@ -5,8 +5,8 @@ those again, and one on a changed table or classifier does not.
 """
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice, tee
 from pathlib import Path
@@ -32,7 +32,7 @@ class Scorer:
     classifier: Classifier
     advance: Callable[[int], object] = silent  # is told of rows done; it may raise `Cancelled`
     captions: bool = False  # also draft a caption for each image and clip
-    batch: int = BATCH
+    batch: int | None = None  # in short texts; by default, what suits the classifier's device
     warn: Callable[[str], None] = silent  # is told of each clip that was read only in part
 
     def batches(
@@ -40,15 +40,17 @@ class Scorer:
     ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """The posts and their answers, in order. Only the main process is given any."""
         processes = self.processes
-        chunks = self._chunks(records)
-        while turn := list(islice(chunks, processes.num_processes)):
-            mine = turn[processes.process_index : processes.process_index + 1]
-            answers = gather_object([self._answer(chunk, work) for chunk in mine])
-            for chunk, answer in zip(turn, answers, strict=True):
-                self.advance(len(chunk))
-                if processes.is_main_process:
-                    self._warn_of_damage(chunk, answer)
-                    yield pd.DataFrame(chunk, dtype=str), answer
+        chunks, again = tee(self._chunks(records))
+        own = islice(again, processes.process_index, None, processes.num_processes)
+        with closing(self._prefetched(own)) as posts:
+            while turn := list(islice(chunks, processes.num_processes)):
+                mine = turn[processes.process_index : processes.process_index + 1]
+                answers = gather_object([self._answer(chunk, next(posts), work) for chunk in mine])
+                for chunk, answer in zip(turn, answers, strict=True):
+                    self.advance(len(chunk))
+                    if processes.is_main_process:
+                        self._warn_of_damage(chunk, answer)
+                        yield pd.DataFrame(chunk, dtype=str), answer
 
     def forget(self, work: Path) -> None:
         """Once the results are written."""
@@ -62,12 +64,19 @@ class Scorer:
 
     def _chunks(self, records: Iterable[Record]) -> Iterator[list[Record]]:
         """The records, cut where their posts make a batch."""
+        reader = reader_of(self.classifier)
+        size = self.batch or (reader.batch if reader else BATCH)
         records, again = tee(records)
-        for posts in batched(map(to_post, records), self.batch):
+        for posts in batched(map(to_post, records), size):
             yield list(islice(again, len(posts)))
 
-    def _answer(self, records: list[Record], work: Path) -> pd.DataFrame:
-        posts = list(map(to_post, records))
+    def _prefetched(self, chunks: Iterable[list[Record]]) -> Generator[list[Post], None, None]:
+        """Each chunk's posts, with their files on the way."""
+        batches = (list(map(to_post, chunk)) for chunk in chunks)
+        reader = reader_of(self.classifier)
+        return reader.prefetch(batches) if reader else batches
+
+    def _answer(self, records: list[Record], posts: list[Post], work: Path) -> pd.DataFrame:
         files = [_stamp(file) for post in posts for file in (post.image, post.video) if file]
         inputs = [self.classifier.identity, CODE, self.captions, records, *files]
         stored = work / f"{fingerprint(inputs)}.parquet"

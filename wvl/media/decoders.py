@@ -14,11 +14,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
-from threading import Semaphore, Thread
+from threading import Lock, Semaphore, Thread, Timer
 from time import monotonic
 from typing import Any, TypeVar
 
 from wvl.errors import InputError
+from wvl.media.processors import Processors
 from wvl.memory import release_memory
 
 Read = TypeVar("Read")
@@ -26,12 +27,13 @@ Report = Callable[[float], None]  # how much is done, from 0 to 1
 STALL_SECONDS = 90  # without progress
 POLL_SECONDS = 0.2
 MEMORY_BYTES = 4 * 10**9  # of one child; enforced on Linux
-IDLE_CHILDREN = 2
+IDLE_CHILDREN, IDLE_SECONDS = 2, 30  # more than so many are kept only for so long
+ALL_CORES = Processors()
 NICENESS = 5  # on busy cores, the model's thread goes first
 
 
 class _Child:
-    def __init__(self) -> None:
+    def __init__(self, processors: Processors) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -39,7 +41,15 @@ class _Child:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
         )
         self.messages: Queue[tuple[str, Any]] = Queue()
+        self.retirement: Timer | None = None  # while it is idle
         Thread(target=self._listen, daemon=True).start()
+        self._send(processors)
+
+    def _send(self, message: object) -> None:
+        assert self.process.stdin
+        with suppress(OSError, ValueError):  # that it has ended is in `messages`
+            pickle.dump(message, self.process.stdin)
+            self.process.stdin.flush()
 
     def _listen(self) -> None:
         assert self.process.stdout
@@ -49,10 +59,7 @@ class _Child:
         self.messages.put(("ended", "the decoder crashed"))
 
     def ask(self, request: object, report: Report) -> tuple[str, Any]:
-        assert self.process.stdin
-        with suppress(OSError, ValueError):  # that it has ended is in `messages`
-            pickle.dump(request, self.process.stdin)
-            self.process.stdin.flush()
+        self._send(request)
         done, moved = 0.0, monotonic()
         while monotonic() - moved < STALL_SECONDS:
             with suppress(Empty):
@@ -71,16 +78,23 @@ class Decoders:
     def __init__(self, size: int) -> None:
         self._turns = Semaphore(size)
 
-    def run(self, job: Callable[..., Read], path: Path, *arguments: object, report: Report) -> Read:
+    def run(
+        self,
+        job: Callable[..., Read],
+        path: Path,
+        *arguments: object,
+        report: Report,
+        processors: Processors = ALL_CORES,
+    ) -> Read:
         """`job(path, *arguments, report)`, in a child. If `report` raises, the child is stopped."""
         while not self._turns.acquire(timeout=POLL_SECONDS):
             report(0)
-        child, kind = _take(), ""
+        child, kind = _take(processors), ""
         try:
-            kind, value = child.ask((job, path.absolute(), *arguments), report)
+            kind, value = child.ask((processors, job, path.absolute(), *arguments), report)
         finally:
-            if kind in ("done", "refused") and len(_idle) < IDLE_CHILDREN:
-                _idle.append(child)
+            if kind in ("done", "refused"):
+                _put_back(child)
             else:
                 child.process.kill()
             self._turns.release()
@@ -93,21 +107,40 @@ class Decoders:
 
 
 _idle: list[_Child] = []
+_idle_lock = Lock()
 
 
 def start_early() -> None:
     """Have a child ready for the first file."""
-    _idle.append(_take())
+    _put_back(_take(ALL_CORES))
 
 
-def _take() -> _Child:
+def _take(processors: Processors) -> _Child:
     """An idle child that is still alive, or else a new one."""
-    with suppress(IndexError):  # none is left
-        while True:
+    with _idle_lock:
+        while _idle:
             child = _idle.pop()
+            assert child.retirement
+            child.retirement.cancel()
             if child.process.poll() is None:
                 return child
-    return _Child()
+    return _Child(processors)
+
+
+def _put_back(child: _Child) -> None:
+    """All are kept for a while, so that a table's next batch need not start them again."""
+    with _idle_lock:
+        _idle.append(child)
+        child.retirement = Timer(IDLE_SECONDS, _retire, [child])
+        child.retirement.daemon = True
+        child.retirement.start()
+
+
+def _retire(child: _Child) -> None:
+    with _idle_lock:
+        if child in _idle and len(_idle) > IDLE_CHILDREN:
+            _idle.remove(child)
+            child.process.kill()
 
 
 @atexit.register
@@ -128,9 +161,10 @@ def _serve() -> None:
         with suppress(ValueError):  # the user's own cap is lower
             resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     from wvl.media.image import configure_pillow
-    from wvl.media.recognition import networks
+    from wvl.media.recognition import networks, run_on
 
     configure_pillow()
+    run_on(pickle.load(sys.stdin.buffer))
     networks()
     reported = 0.0
 
@@ -145,7 +179,8 @@ def _serve() -> None:
             send("progress", done)
 
     while True:
-        job, *arguments = pickle.load(sys.stdin.buffer)
+        processors, job, *arguments = pickle.load(sys.stdin.buffer)
+        run_on(processors)
         try:
             send("done", job(*arguments, report))
         except InputError as error:

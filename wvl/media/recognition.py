@@ -3,12 +3,12 @@
 We run them ourselves, because RapidOCR's own pipeline keeps back the probability of a space.
 """
 
-import os
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache, partial
 from importlib.resources import files
 from itertools import pairwise
 from math import ceil
+from timeit import repeat
 from typing import Any
 
 import cv2
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wvl.media.image import Pixels
+from wvl.media.processors import CUDA, Processors
 
 Corners = NDArray[np.float32]  # [4, x and y] in pixels, clockwise from the top left
 DETECTOR_STRIDE = 32  # each side of its input is a multiple of this
@@ -29,6 +30,9 @@ SPACE_PROBABILITY = 0.02
 SPACE_PROBABILITY_AT_PUNCTUATION = 0.4
 SMALL_PRINT, SPACE_PROBABILITY_IN_SMALL_PRINT = 14, 0.2  # a line's height in pixels
 LONG_RUN, LONG_RUN_FACTOR = 10, 0.2  # so many characters are seldom one word, and part sooner
+# The inputs on which the CPU and the GPU are timed: a frame, and a line of a few words.
+TRIAL_FRAME, TRIAL_LINE = (1, 3, 352, 640), (1, 3, LINE_HEIGHT, 480)
+TRIALS = 3  # the first run also sets the network up
 
 
 @dataclass(frozen=True)
@@ -45,23 +49,61 @@ class Networks:
     characters: list[str]  # by class
 
 
-@cache
+_processors = Processors()
+
+
+def run_on(processors: Processors) -> None:
+    """For all OCR in this process from now on, so only decoders call it."""
+    global _processors
+    _processors = processors
+    cv2.setNumThreads(processors.threads)
+
+
 def networks() -> Networks:
-    import onnxruntime
+    return _load(_processors)
+
+
+@lru_cache(maxsize=3)  # a session's number of threads is fixed
+def _load(processors: Processors) -> Networks:
     from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = min(4, os.cpu_count() or 1)
-    # By default idle threads spin, and slow down the other session and the other decoders.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    models = files("rapidocr") / "models"
-    detector = onnxruntime.InferenceSession(str(models / "PP-OCRv6_det_small.onnx"), options)
-    recogniser = onnxruntime.InferenceSession(str(models / "PP-OCRv6_rec_small.onnx"), options)
+    detector = _fastest_session("PP-OCRv6_det_small.onnx", TRIAL_FRAME, processors)
+    recogniser = _fastest_session("PP-OCRv6_rec_small.onnx", TRIAL_LINE, processors)
     characters = recogniser.get_modelmeta().custom_metadata_map["character"].splitlines()
     # RapidOCR's own settings for this detector.
     outline = DBPostProcess(thresh=0.3, box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)
     return Networks(detector, outline, recogniser, ["", *characters, " "])
+
+
+def _fastest_session(name: str, trial: tuple[int, ...], processors: Processors) -> Any:
+    """On the GPU if a trial is faster there. For networks this small, it need not be."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = processors.threads
+    # By default idle threads spin, and slow down the other session and the other decoders.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = partial(
+        onnxruntime.InferenceSession, str(files("rapidocr") / "models" / name), options
+    )
+    on_cpu = session(["CPUExecutionProvider"])
+    if processors.gpu is None:
+        return on_cpu
+    onnxruntime.preload_dlls()  # the CUDA libraries that came with torch
+    cuda = {
+        "device_id": processors.gpu,
+        "cudnn_conv_algo_search": "HEURISTIC",  # the default searches anew for each input's shape
+        "use_tf32": 0,  # so that the words are the CPU's
+    }
+    return min(on_cpu, session([(CUDA, cuda)]), key=partial(_trial_seconds, trial))
+
+
+def _trial_seconds(shape: tuple[int, ...], session: Any) -> float:
+    """Each run has another width, as pictures and lines have."""
+    *others, width = shape
+    inputs = (np.zeros((*others, width + n * DETECTOR_STRIDE), np.float32) for n in range(TRIALS))
+    return min(repeat(lambda: session.run(None, {"x": next(inputs)}), repeat=TRIALS, number=1))
 
 
 def detect(pixels: Pixels, scale: float) -> list[Corners]:

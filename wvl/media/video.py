@@ -1,6 +1,5 @@
 """Reading a clip with PyAV. Timestamps are trusted; frame counts and durations are not."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +15,7 @@ from wvl.media.container import check_length, frames_of, open_container, packets
 from wvl.media.decoders import Report
 from wvl.media.image import Pixels
 from wvl.media.orientation import Orientation
+from wvl.media.processors import CORES
 from wvl.media.reading import FRAME_SIDE, Line
 from wvl.media.sampling import Sampler, Search
 from wvl.media.sound import Samples, read_tracks
@@ -150,7 +150,7 @@ def _frames(
     if stream is None:
         return
     stream.thread_type = "AUTO"
-    stream.thread_count = min(4, os.cpu_count() or 1)  # each thread holds frames of its own
+    stream.thread_count = min(4, CORES)  # each thread holds frames of its own
     step = 1 / float(stream.guessed_rate or USUAL_RATE)
     seconds, before = 0.0, None
     for number, frame in enumerate(frames_of(container, stream)):
