@@ -18,21 +18,23 @@ def large_posts(inputs: Inputs) -> Iterator[Row]:
         ("a 5-minute clip, against 30 seconds", "--video", [inputs.clip(0, 300), inputs.clip(0)]),
     ]
     for work, option, pair in pairs:
-        runs = [command("analyze", f"{option}={post}") for post in pair]
+        runs = [command("analyze", f"{option}={post}", *inputs.flags) for post in pair]
         yield Row(f"`analyze` {work}", *(f"{shown(s)}, {max(memory):.2f} GB" for s, memory in runs))
 
 
 def long_tables(inputs: Inputs) -> Iterator[Row]:
     """Of very short posts, since it is the number of rows that is tried."""
+    counts = inputs.many(100_000), inputs.many(10_000)
     for name in ("predict", "evaluate"):
         cells = []
-        for count in (inputs.many(100_000), inputs.many(10_000)):
+        for count in counts:
             rows = inputs.corpus.sample(count, replace=True, random_state=inputs.seed)
             words = rows.words.str.split().str[:2].str.join(" ").replace("", "halo")
             table = home() / f"{name}-{count}.csv"
             pd.DataFrame({"text": words, "label": rows.label}).to_csv(table, index=False)
-            seconds, memory = command(name, table, "--out", table.with_suffix(".out"))
+            seconds, memory = command(
+                name, table, "--out", table.with_suffix(".out"), *inputs.flags
+            )
             cells.append(f"{shown(seconds)}, {max(memory[len(memory) // 2 :]):.2f} GB")
-        yield Row(
-            f"`{name}` 100,000 two-word posts, against 10,000; peak of the second half", *cells
-        )
+        work = f"`{name}` {counts[0]:,} two-word posts, against {counts[1]:,}"
+        yield Row(f"{work}; peak of the second half", *cells)

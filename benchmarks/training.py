@@ -8,7 +8,6 @@ import numpy as np
 
 from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, command, shown, timed
-from wvl import Analyzer
 from wvl.inference.encoding import Encoders
 from wvl.paths import home, shipped
 from wvl.results.summary import read_metrics
@@ -21,7 +20,7 @@ from wvl.training.recipe import FUSION
 
 def ablation(inputs: Inputs) -> Iterator[Row]:
     """Both sides start from posts already read, and the baseline has our fast encoders too."""
-    analyzer = Analyzer.load()
+    analyzer = inputs.analyzer()
     engine, rows = analyzer.engine, read_table(shipped("examples") / "posts.csv")[::4]
     readings = analyzer.read_batch(to_posts(rows))[0]
     engine.encoders.encode(readings[:20])
@@ -50,7 +49,7 @@ def adapt(inputs: Inputs) -> Iterator[Row]:
     rows = read_table(source).drop(columns="error").sample(frac=1, random_state=0)
     rows["split"] = np.repeat(["train", "val", "test"], [850, 150, len(rows) - 1000])
     rows.to_csv(home() / "probe.csv", index=False)
-    seconds, _ = command("train", home() / "probe.csv", "--out", home() / "adapted")
+    seconds, _ = command("train", home() / "probe.csv", "--out", home() / "adapted", *inputs.flags)
     yield Row("`train` on 1,000 of Netifier's posts, 150 of them for validation", shown(seconds))
     after, before = (
         read_metrics(home() / "adapted" / run) for run in ("results", "results/before")
