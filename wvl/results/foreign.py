@@ -56,11 +56,16 @@ def as_predictions(
 
 
 def own_names(typed: Mapping[str, list[str]]) -> dict[str, str]:
-    """For each of our labels, what the user calls it, where that is something else."""
+    """For each of our labels, what the user calls it, where that is something else.
+
+    A translation of ours, such as `toksik`, is kept only in a table of two classes.
+    """
+    labels = {ours: names for ours, names in typed.items() if ours}
+    same = label_key if len(labels) <= 2 else parse_label
     found = {}
-    for ours, names in typed.items():
+    for ours, names in labels.items():
         distinct = list({label_key(name): name for name in reversed(names)}.values())[::-1]
-        if ours and [label_key(name) for name in distinct] != [label_key(ours)]:
+        if any(same(name) != same(ours) for name in distinct):
             found[ours] = " / ".join(distinct)
     return found
 
