@@ -13,7 +13,7 @@ from functools import cached_property
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -51,7 +51,8 @@ CURVES = {
     "reliability": charts.reliability,
 }
 FIGURES = ["confusion", *CURVES, "map"]
-Column = str | pd.Series | Sequence[Any] | NDArray[Any]  # a name in `posts`, or a value for each
+# A name in `posts`, or a value for each post.
+Column: TypeAlias = str | pd.Series | Sequence[Any] | NDArray[Any]
 QUIET_SECONDS = 2  # work that ends sooner shows no progress bar
 
 
