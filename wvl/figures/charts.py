@@ -183,6 +183,11 @@ def _curve(x: Floats, y: Floats, thresholds: Floats, style: dict[str, Any]) -> g
 
 def _dots(places: pd.DataFrame, hover: pd.Series, name: str, number: int) -> go.Scatter:
     colour = (COLOURS | OUTCOME_COLOURS).get(name, PALETTE[number % len(PALETTE)])
+    marker = {"color": colour, "symbol": SYMBOLS[number % len(SYMBOLS)], "opacity": 0.75}
+    if name == RIGHT:  # the errors must stand out, on a dark page too
+        marker["opacity"] = 0.35
+    elif name in OUTCOME_COLOURS:
+        marker |= {"opacity": 1.0, "size": 9}
     return go.Scatter(
         x=places.x.round(3).tolist(),
         y=places.y.round(3).tolist(),
@@ -190,7 +195,7 @@ def _dots(places: pd.DataFrame, hover: pd.Series, name: str, number: int) -> go.
         text=[_plain(text[:HOVER_LETTERS]) for text in hover.loc[places.index]],
         name=_plain(name),
         mode="markers",
-        marker={"color": colour, "symbol": SYMBOLS[number % len(SYMBOLS)], "opacity": 0.75},
+        marker=marker,
         hovertemplate="%{text}<extra></extra>",
     )
 
