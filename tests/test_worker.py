@@ -11,9 +11,11 @@ from made import INSULT
 
 from wvl import Analyzer, Post
 from wvl.errors import Cancelled, WvlError
+from wvl.media.limits import MAX_CHARACTERS
 from wvl.ui import worker as workers
 from wvl.ui.device import DeviceThread, Priority
 
+PATIENCE = PATIENCE_MS / 1000
 LAYER = torch.nn.Linear(2, 2)
 
 
@@ -55,7 +57,7 @@ def label_in_turn(worker, other_client):
     waiting = Event()
     analyzer = worker.analyzer(lambda step, _: step or waiting.set())
     label = other_client.submit(analyzer.analyze, Post(INSULT))
-    waiting.wait()
+    assert waiting.wait(PATIENCE)
     return label
 
 
@@ -70,7 +72,7 @@ def test_a_label_interrupts_a_caption_and_neither_answer_changes(
             if not labels:
                 labels.append(label_in_turn(tiny_worker, other_client))
             elif len(done_by_each_word) == 1:
-                labels[0].result(PATIENCE_MS / 1000)  # while the caption holds the device
+                labels[0].result(PATIENCE)  # while the caption holds the device
             done_by_each_word.append(labels[0].done())
 
         captions = tiny_worker.analyzer().caption(post, show)
@@ -103,7 +105,7 @@ def test_only_a_short_text_overtakes_a_model_that_is_loading(device):
 
 
 def test_a_short_text_overtakes_the_longest_post_which_stops_once_it_is_not_wanted(worker):
-    huge = Post(" ".join(f"kalimat nomor {n} ada di sini." for n in range(1600)))
+    huge = Post(" ".join(f"kalimat nomor {n} ada di sini." for n in range(1700))[:MAX_CHARACTERS])
     waiting, gone = Event(), Event()
 
     def progress(step, done):
@@ -114,7 +116,7 @@ def test_a_short_text_overtakes_the_longest_post_which_stops_once_it_is_not_want
 
     with ThreadPoolExecutor(1) as other_client:
         slow = other_client.submit(worker.analyzer(progress).analyze, huge)
-        waiting.wait()
+        assert waiting.wait(PATIENCE)
         assert worker.analyzer().analyze(Post(INSULT)).label == "toxic"
         assert not slow.done()
         gone.set()
