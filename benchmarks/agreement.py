@@ -20,10 +20,12 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, shown
 from wvl import Analyzer, Post
 from wvl.labels import PROBABILITY_COLUMNS
+from wvl.media.image import Pixels
 from wvl.media.reading import Reading
 from wvl.media.video import read_audio
 from wvl.model.hardware import Hardware
 from wvl.paths import home, shipped
+from wvl.progress import silent
 from wvl.tables.table import read_table
 
 Floats = NDArray[np.float64]
@@ -72,7 +74,7 @@ def _inference(inputs: Inputs, ours: Analyzer, cpu: Analyzer) -> Iterator[Findin
     for work, (answer, tolerance) in works.items():
         yield work, relative_error(answer(ours), answer(cpu)), tolerance, []
     for work, steps in {
-        "Caption": partial(_caption_steps, replace(reading, frames=())),
+        "Caption": partial(_caption_steps, reading.pictures("image")[0]),
         "Speech": partial(_speech_steps, read_audio(clip)),
     }.items():
         yield work, decoding_error(steps(ours), steps(cpu)), TOLERANCE, []
@@ -127,8 +129,9 @@ def _effects(reading: Reading, analyzer: Analyzer) -> Floats:
     return np.array(list(analyzer.engine.explain(reading, "toxic").parts.values()))
 
 
-def _caption_steps(reading: Reading, analyzer: Analyzer) -> Steps:
-    return _steps(analyzer.engine.captioner.model, partial(analyzer.engine.caption, reading))
+def _caption_steps(picture: Pixels, analyzer: Analyzer) -> Steps:
+    captioner = analyzer.engine.captioner
+    return _steps(captioner.model, partial(captioner.write, picture, silent))
 
 
 def _speech_steps(voice: NDArray[np.float32], analyzer: Analyzer) -> Steps:

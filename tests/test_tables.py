@@ -191,7 +191,10 @@ def test_a_models_answers_and_other_classes_are_not_taken_for_labels(saved):
         (b"text,label\nhalo,0\nhai,1\n", "--label.*Yours: 0, 1"),
         (b"text,label\na,toxic\nb,toxic\nc,toxic\nd,aman\ne,aman\n", "Yours: aman"),
         (b"text,HS\nhalo,0\nhai,1\n", "no labels.*--label-column.*HS"),
-        (b"", "no column"),
+        (b"id_str,komentar\n", "no posts"),
+        (b"id_str,komentar\n1,\n", r"komentar \(empty\)"),
+        (b"", "is empty"),
+        (b"\n\n", "is empty"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause_in_each_interfaces_words(saved, content, cause):

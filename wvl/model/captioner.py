@@ -73,11 +73,11 @@ class Captioner:
     def describe(self, picture: NDArray[np.uint8], show: Show) -> str:
         key = pixels_key(picture)
         if key not in self._recent:
-            self._recent[key] = self._write(picture, show)
+            self._recent[key] = self.write(picture, show)
         return self._recent[key]
 
     @torch.inference_mode()
-    def _write(self, picture: NDArray[np.uint8], show: Show) -> str:
+    def write(self, picture: NDArray[np.uint8], show: Show) -> str:
         content = [{"type": "image"}, {"type": "text", "text": self.prompt}]
         prompt = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True

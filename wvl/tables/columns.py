@@ -289,4 +289,5 @@ def _may_be_text(column: Column) -> bool:
 
 
 def _listed(columns: list[Column]) -> str:
-    return ", ".join(column.name[:30] for column in columns[:MAX_NAMES_SHOWN]) or "nothing"
+    names = [column.name[:30] + ("" if column.values else " (empty)") for column in columns]
+    return ", ".join(names[:MAX_NAMES_SHOWN]) or "nothing"

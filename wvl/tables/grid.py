@@ -86,6 +86,8 @@ def open_grid(source: Path | pd.DataFrame, options: TableOptions, embedded: Path
         return _frame(source, as_text)
     if source.is_dir():
         return _folder(source)
+    if source.stat().st_size == 0:
+        raise InputError(f"{source.name} is empty.")
     suffix = format_of(source)
     is_packed_twice = suffix in (".xlsx", ".xlsm", ".parquet") and source.suffix.lower() == ".gz"
     if suffix in _UNREAD or is_packed_twice:

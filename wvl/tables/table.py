@@ -74,8 +74,6 @@ class Table:
         survey = Survey()
         for record, typed in self._records():
             survey.add(record["id"], typed, self._meanings.of(typed))
-        if not survey.rows:
-            raise InputError(f"{self.name} has a header but no posts.")
         return survey
 
     @cached_property
@@ -161,6 +159,9 @@ class Table:
 
     @cached_property
     def _layout(self) -> Layout:
+        if next(self._lines(), None) is None:
+            lack = "has a header but no posts" if self._header else "is empty"
+            raise InputError(f"{self.name} {lack}.")
         chooser = Chooser(self.name, self._columns(), self.options, self._meanings, self._media())
         return chooser.choose(self._importer.columns)
 
