@@ -22,7 +22,6 @@ EXAMPLES = {
     "brief-cue": "A one-second cue",
     "all-three": "Text, image and video",
 }
-FILE_KINDS = ("image", "video")
 
 
 class DraftFile(BaseModel):
@@ -59,13 +58,10 @@ class Drafts:
 
     def open(self, link: str) -> Draft:
         post = self._post_at(link)
-        files = {}
-        for kind in FILE_KINDS:
-            if path := getattr(post, kind):
-                url = _file_url(link, kind, path)
-                files[kind] = DraftFile(name=Path(path).name, link=link, url=url)
         words = {channel: getattr(post, channel) for channel in CHANNELS}
-        return Draft(**words, **files, link=link)
+        image = _linked_file(link, "image", post.image)
+        video = _linked_file(link, "video", post.video)
+        return Draft(**words, image=image, video=video, link=link)
 
     def post(self, draft: Draft) -> Post:
         words = {channel: getattr(draft, channel) for channel in CHANNELS}
@@ -103,15 +99,20 @@ def example_post(key: str) -> Post:
     folder = shipped("examples")
     with (folder / "posts.csv").open(encoding="utf-8", newline="") as table:
         row = next(row for row in csv.DictReader(table) if row["id"] == key)
-    files = {kind: folder / row[kind] for kind in FILE_KINDS if row[kind]}
-    return Post(row["text"], **files)
+    image = folder / row["image"] if row["image"] else None
+    video = folder / row["video"] if row["video"] else None
+    return Post(row["text"], image, video)
 
 
 def _example_key(link: str) -> str:
     return parse_qs(link.removeprefix("?")).get("example", [""])[0]
 
 
-def _file_url(link: str, kind: str, path: str | Path) -> str:
+def _linked_file(link: str, kind: str, path: str | Path | None) -> DraftFile | None:
+    if not path:
+        return None
     if key := _example_key(link):
-        return f"wvl/analyse/example/{key}/{kind}"
-    return "gradio_api/file=" + quote(str(path))
+        url = f"wvl/analyse/example/{key}/{kind}"
+    else:
+        url = "gradio_api/file=" + quote(str(path))
+    return DraftFile(name=Path(path).name, link=link, url=url)
