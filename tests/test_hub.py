@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -38,6 +39,7 @@ def test_a_space_gets_what_the_app_needs_and_nothing_of_the_users(wvl, hub, tmp_
     )
     for name in ("notes.jsonl", "reviews.jsonl", "labels.csv", ".env", "a.jpg"):
         (run / name).write_text("hf_not_a_real_token")
+    np.save(run / "embeddings.npy", np.ones((1, 2)))
     listed = wvl("deploy", "me/demo", "--results", run, "--dry-run").split()
     assert hub == {}
     assert "Deployed" in wvl("deploy", "me/demo", "--results", run)
@@ -45,8 +47,10 @@ def test_a_space_gets_what_the_app_needs_and_nothing_of_the_users(wvl, hub, tmp_
     assert (space["private"], space["sdk"], space["hardware"]) == (True, "gradio", "zero-a10g")
     assert sorted(listed) == sorted(files)
     assert {"app.py", "checkpoint/model.safetensors", "results/my-run/predictions.csv"} < set(files)
-    package = {path.relative_to(ROOT).as_posix() for path in (ROOT / "wvl").rglob("*.*")}
-    assert {name for name in package if "__pycache__" not in name} <= set(files)
+    shipped = [*(ROOT / "wvl").rglob("*.*"), *(ROOT / "analysis").rglob("*.*")]
+    needed = [path for path in shipped if path.suffix not in (".pyc", ".md")]
+    assert {path.relative_to(ROOT).as_posix() for path in needed} - set(files) == set()
+    assert "results/my-run/embeddings.npy" in files
     assert not [name for name in files if name.startswith(("tests", "docs", "runs", "."))]
     for secret in (b"hf_not_a_real_token", str(tmp_path).encode()):
         assert not [name for name, content in files.items() if secret in content]

@@ -10,9 +10,10 @@ from wvl.errors import InputError
 from wvl.explore.library import run_folders
 from wvl.model.config import COMPACT, FILES, Config, checkpoint_digest, find_checkpoint, read_config
 from wvl.paths import PACKAGE, shipped
+from wvl.results.heads import EFFECTS
 from wvl.results.provenance import Provenance
 from wvl.results.reports import SUFFIX, Report
-from wvl.results.runs import read_beside, read_manifest, read_predictions, write_run
+from wvl.results.runs import EMBEDDINGS, read_beside, read_manifest, read_predictions, write_run
 from wvl.tables.table import read_table
 
 CODE = [
@@ -23,7 +24,19 @@ CODE = [
     "corpus/**/*.tsv",
     f"results/paper/*{SUFFIX}",
 ]
-STUDY = ["run.json", "predictions.csv", "posts.csv", "signals.csv", "example.json", f"*{SUFFIX}"]
+# What the app shows of a run beside its posts and predictions: the baseline and the map.
+DERIVED = ["baselines.csv", EMBEDDINGS]
+STUDY = [
+    "run.json",
+    "predictions.csv",
+    "posts.csv",
+    "signals.csv",
+    "metrics.json",
+    *DERIVED,
+    EFFECTS,
+    "example.json",
+    f"*{SUFFIX}",
+]
 _DEFAULT, _WEIGHTS = COMPACT, "config.json,model.safetensors"
 # Without the files' names, a Space would download every format that a repository has.
 PRELOADED = {
@@ -112,6 +125,7 @@ def _stage_results(source: Path, target: Path) -> None:
             posts.assign(image="", video="") if (run / "posts.csv").exists() else None,
             signals,
         )
+        _copy(run, DERIVED, target / run.relative_to(source))
     for file in source.rglob(f"*{SUFFIX}"):
         report = Report.load(file)
         report = replace(
