@@ -1,6 +1,7 @@
 """The explorer's logic and its pages, with no browser and no model."""
 
 import re
+import shutil
 import time
 from dataclasses import replace
 from html import unescape
@@ -17,6 +18,7 @@ from sklearn.metrics import confusion_matrix
 import wvl
 from wvl import InputError
 from wvl.corpus.drawing import drawn_picture
+from wvl.evaluation.training_posts import TRAINING_POSTS, write_training_posts
 from wvl.explore import failures, samples
 from wvl.explore.actions import ACTIONS, Form
 from wvl.explore.atlas import clusters_of, map_of
@@ -28,7 +30,9 @@ from wvl.explore.query import Query
 from wvl.explore.selection import Selection
 from wvl.explore.workspace import Workspace
 from wvl.figures.posts import mask_handles, posts_figure
+from wvl.model.config import checkpoint_digest
 from wvl.results.reports import Report
+from wvl.results.runs import ModelSource
 from wvl.views.explorer import TABS, draw
 
 T, N, C = "toxic", "neutral", "non-toxic"
@@ -36,6 +40,13 @@ T, N, C = "toxic", "neutral", "non-toxic"
 
 def page(library, link):
     return draw(Workspace(library), link).html
+
+
+def finished_page(library, link):
+    """Once the work in the background is done."""
+    while "data-running" in page(library, link):
+        time.sleep(0.05)
+    return page(library, link)
 
 
 def ids(library, **filters):
@@ -149,9 +160,7 @@ def test_a_comparison_in_a_slice_and_one_whose_figures_follow(tmp_path, monkeypa
     assert ids(library, against="my-b", show="fixes", slice="site=y") == ["p2"]
     link = "?view=compare&run=my-a&against=my-b&slice=site=y"
     assert re.findall('class="excerpt">(.*?)<', page(library, link)) == ["cc"]
-    while "data-running" in (html := page(library, link)):
-        time.sleep(0.05)
-    assert "Macro-F1" in html
+    assert "Macro-F1" in finished_page(library, link)
 
 
 def test_the_sample_to_code_is_seeded_and_stratified(tmp_path):
@@ -172,6 +181,19 @@ def test_a_sample_is_stored_with_its_tags(varied):
     assert shown("?view=coding") == coded
     assert "1 of the 5 sampled failures are tagged" in page(varied, "?view=coding")
     assert ids(varied, tag="irony") == ids(varied, search="Iron") == coded[:1]
+
+
+def test_the_nearest_training_posts_are_shown_to_the_owner_alone(tmp_path, tiny_checkpoint):
+    checkpoint = shutil.copytree(tiny_checkpoint, tmp_path / "mine")
+    trained = {"id": ["t1", "t2"], "text": ["kucing oren", "mobil baru"], "label": [N, C]}
+    write_training_posts(checkpoint / TRAINING_POSTS, pd.DataFrame(trained))
+    provenance = replace(MANIFEST.provenance, checkpoint_sha256=checkpoint_digest(checkpoint))
+    manifest = replace(MANIFEST, provenance=provenance, model=ModelSource(name=str(checkpoint)))
+    library = Library([result_folder(tmp_path / "run", [T], [C], 0.8, manifest, text=["kucing"])])
+    link = "?view=failures&training=1"
+    assert "kucing oren" in finished_page(library, link)
+    assert "mobil baru" not in finished_page(library, link)
+    assert "kucing oren" not in draw(Workspace(library, shared=True), link).html
 
 
 def test_the_most_similar_post_shares_rare_words(tmp_path):

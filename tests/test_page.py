@@ -55,7 +55,9 @@ def page(visitor, app):
 
 
 def go(page, address):
-    page.goto(f"/{address}")
+    """As Back or Forward would, which is quicker than loading the page again."""
+    script = "to => { history.pushState(null, '', to); dispatchEvent(new Event('popstate')); }"
+    page.evaluate(script, address)
     return settled(page)
 
 
@@ -161,7 +163,8 @@ def test_redraws_do_not_disturb_typing_or_the_slider(page):
 
 
 def test_ticks_hold_over_pages_and_in_a_released_link(page):
-    assert go(page, "?view=failures&run=my-made&page=2")["p"] == "2"
+    page.goto("/?view=failures&run=my-made&page=2")
+    assert settled(page)["p"] == "2"
     for number in range(8):
         if number == 4:
             page.locator(".listing li a").last.click()
@@ -216,7 +219,8 @@ def test_a_note_survives_a_second_window_a_quick_reload_and_a_cut_network(page):
     address = "?view=failures&run=my-made&show=all&post=p5"
     other = page.context.new_page()
     go(page, address)
-    go(other, address)
+    other.goto(f"/{address}")
+    settled(other)
     page.get_by_label("Your note").fill("perlu dicek")
     expect(page.locator(".note")).to_contain_text("Saved")
     other.get_by_label("Your tags").fill("slang")
@@ -257,7 +261,7 @@ def test_a_listed_post_plays_and_opens_in_analyse_with_its_picture(page):
     expect(page.locator("#verdict .listed")).to_contain_text("scored by another model")
     expect(page.locator("#post-image img")).to_be_visible()
     page.go_back()
-    expect(page.locator(".detail h3")).to_have_text("meme")
+    expect(page.locator(".detail h3")).to_have_text("Post meme")
 
 
 def test_a_head_leads_to_its_posts_and_goes_with_its_run(page, app, tmp_path):
@@ -314,7 +318,10 @@ def test_an_upload_is_probed_and_compared_with_another_models_scores(page, tmp_p
     expect(page.locator(".matrix thead th")).to_have_text(["HS", "Non_HS"])
 
     open_tab(page, "Probes")
-    page.get_by_label("Change").select_option("pattern")
+    fields = {"swap": 1, "disguise": 1, "add": 1, "print": 0, "drop": 1, "keep": 1, "shuffle": 1}
+    for change, count in (fields | {"replace": 2, "pattern": 2}).items():
+        page.get_by_label("Change").select_option(change)
+        expect(page.locator(".probe [data-for]:visible")).to_have_count(count)
     page.get_by_label("Find").fill("^dasar.*")
     page.get_by_label("Replace with").fill("selamat siang")
     page.get_by_role("button", name="Run the probe").click()
@@ -326,7 +333,7 @@ def test_an_upload_is_probed_and_compared_with_another_models_scores(page, tmp_p
     page.get_by_role("link", name="side by side").click()
     expect(page.locator(".changes")).to_contain_text("of 2 changed posts flip")
     open_tab(page, "Failures")
-    page.get_by_label("Posts").first.select_option("all")
+    page.locator("[name=show]").select_option("all")
     expect(page.locator(".listing li", has_text="selamat siang")).to_have_count(2)
 
     (tmp_path / "theirs.csv").write_text("score\n0.9\n0.2\n0.1\n0.1\n")

@@ -77,7 +77,7 @@ def test_notes_and_decisions_stay_on_their_posts_when_a_run_is_written_over(rele
         ("?view=matrix&run=examples&task=flagged+or+clean&threshold=0.3&rates=1", "at least 0.3"),
         ("?view=failures&run=my-two-classes&show=all&true=not+toxic", 'data-found="12"'),
         ("?view=failures&run=my-two-classes&show=all&true=non-toxic", 'data-found="12"'),
-        ("?view=review&run=examples&post=swearing", "Post 1: swearing"),
+        ("?view=review&run=examples&post=swearing", "1. Post swearing"),
         (
             "?view=failures&show=breaks&run=ablation/variants/text-only"
             "&against=ablation/variants/full-model",

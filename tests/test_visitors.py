@@ -108,7 +108,7 @@ def test_one_visitor_never_gets_anothers_runs_files_notes_or_reviews(
     open_tab(other, "Review")
     expect(other.locator("#explorer")).to_contain_text("Nothing in this run waits")
     assert "rahasia" not in other.content()
-    assert [path.name for path in home.iterdir()] == ["temporary"]
+    assert {path.name for path in home.iterdir()} <= {"temporary", "data"}  # the public data sets
 
     open_tab(one, "Your data")
     one.on("dialog", lambda dialog: "“rahasia.zip”" in dialog.message and dialog.accept())

@@ -13,7 +13,7 @@ from wvl.explore.library import Library
 from wvl.explore.notes import edit_tags, edit_text, parse_tags
 from wvl.explore.query import Query
 from wvl.explore.review.decisions import CAPTIONS, Reviews, Step
-from wvl.explore.review.queue import review_queue
+from wvl.explore.review.queue import reviewable
 from wvl.explore.selection import Selection
 from wvl.explore.slices import name_slice, remove_slice
 from wvl.labels import LABELS
@@ -112,7 +112,7 @@ def decide(library: Library, query: Query, form: Form) -> Done:
         raise InputError("Choose a label.")
     append(selection.run.reviews, _step("decide", post, label=form.label, blind=query.blind))
     reviews, table = Reviews.read(selection.run.reviews), selection.posts.table
-    queue, decided = review_queue(selection.posts, reviews), reviews.decided(table)
+    queue, decided = reviewable(selection.posts, reviews), reviews.decided(table)
     later = queue[queue.index(post.index[0]) + 1 :] if post.index[0] in queue else []
     following = next((table.link_id[row] for row in later if row not in decided), "")
     return Done(query.link(item=following, post=""))

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import pandas as pd
 from cachetools import LRUCache, cached
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from wvl.errors import InputError
 from wvl.files import atomic_write
@@ -38,7 +39,7 @@ def check_typed(text: str) -> None:
 
 def append(path: Path, *added: object) -> None:
     # The newline comes first, so that a line cut short by a kill spoils no later one.
-    lines = b"".join(b"\n" + _adapter(type(entry)).dump_json(entry) for entry in added)
+    lines = b"".join(b"\n" + to_json(entry) for entry in added)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with editing, path.open("ab") as file:

@@ -28,7 +28,7 @@ def picture_file(selection: Selection, post: pd.Series) -> Path:
     """A public post's picture is fetched if it is not here yet."""
     if post.get("picture_id"):
         return selection.library.public.picture(post.picture_id)
-    return checked_file(post.image, "image")
+    return _existing(post.image, "image")
 
 
 def preview(selection: Selection, post: pd.Series, kind: str) -> Pixels:
@@ -36,19 +36,23 @@ def preview(selection: Selection, post: pd.Series, kind: str) -> Pixels:
     has_picture = post.image or post.get("picture_id")
     if kind == "picture" or (kind == "thumbnail" and has_picture):
         return previews.picture(picture_file(selection, post), SIDES[kind])
-    poster = previews.poster(checked_file(post.video, "video"))
+    poster = previews.poster(_existing(post.video, "video"))
     if poster is None:
         raise InputError("That clip is sound alone.")
     return poster
 
 
-def checked_file(file: str, modality: str) -> Path:
+def checked_file(file: str | Path, modality: str) -> Path:
     """It goes on the page, so a result folder must not be able to name just any file."""
-    path = Path(file)
-    if not path.is_file():
-        raise InputError(f"Its {modality} is no longer where the result folder says.")
+    path = _existing(file, modality)
     _decode(path, modality, path.stat().st_mtime_ns)
     return path
+
+
+def _existing(file: str | Path, modality: str) -> Path:
+    if not Path(file).is_file():
+        raise InputError(f"Its {modality} is no longer where the result folder says.")
+    return Path(file)
 
 
 @lru_cache(REMEMBERED_FILES)
@@ -118,7 +122,7 @@ def _files(selection: Selection, row: pd.Series) -> tuple[dict[str, Path], list[
     has_image = was_scored_with_picture(row) if is_public else row.image
     try:
         if has_image:
-            files["image"] = picture_file(selection, row)
+            files["image"] = checked_file(picture_file(selection, row), "image")
     except WvlError as error:
         missing.append(f"It was scored with a picture, which is missing here. {error}")
     try:

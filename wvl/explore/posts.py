@@ -93,7 +93,7 @@ class Posts:
 
     @property
     def _gates(self) -> NDArray[np.float64]:
-        return self.table[GATE_COLUMNS].fillna(0).to_numpy(float)
+        return np.asarray(self.table[GATE_COLUMNS].fillna(0), float)
 
     def _has(self, modality: str) -> NDArray[np.bool_]:
         columns = [modality, *(c for c in CHANNELS if CHANNELS[c] == modality)]

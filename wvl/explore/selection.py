@@ -213,7 +213,7 @@ class Selection:
         return self.posts.table[name].str.strip().str.lower()
 
     def _rows(self, rows: "list[int] | pd.Series[int] | pd.Index") -> Mask:
-        return self.posts.table.index.isin(rows)
+        return np.asarray(self.posts.table.index.isin(rows))
 
 
 @lru_cache(REMEMBERED_COMPARISONS)

@@ -33,6 +33,11 @@ def queue_order(table: pd.DataFrame, share: float) -> pd.Index:
 
 
 def review_queue(posts: Posts, reviews: Reviews) -> list[int]:
-    """The run's own queue, then the rows that a person sent to it or has decided."""
+    """The run's own queue, then the rows that a person sent to it."""
     queued = queue_order(posts.table, posts.results.manifest.review_share).tolist()
-    return list(dict.fromkeys([*queued, *reviews.sent(posts.table), *reviews.decided(posts.table)]))
+    return list(dict.fromkeys([*queued, *reviews.sent(posts.table)]))
+
+
+def reviewable(posts: Posts, reviews: Reviews) -> list[int]:
+    """The queue, then the rows with a decision that it no longer holds, as after a new model."""
+    return list(dict.fromkeys([*review_queue(posts, reviews), *reviews.decided(posts.table)]))

@@ -64,7 +64,7 @@ def _reliance(job: Job) -> dict[str, Any]:
     report = Report.load(job.folder / "variants" / f"reliance{SUFFIX}")
     runs = [row.get("run") for row in report.links]
     links = [run and _comparison_link(job, f"{UPLOAD}{job.name}/variants/{run}") for run in runs]
-    return {"job": job, "report": report, "links": links}
+    return {"job": job, "report": report, "links": links, "summary": job.status().text}
 
 
 def _stored_reliances(selection: Selection) -> list[tuple[Report, list[str]]]:

@@ -15,7 +15,7 @@ from wvl.explore.media import picture_file
 from wvl.explore.notes import tag_counts
 from wvl.explore.query import MAX_SAMPLE, Query
 from wvl.explore.review.decisions import CAPTIONS, Reviews, offered_captions
-from wvl.explore.review.queue import confidence, review_queue
+from wvl.explore.review.queue import confidence, reviewable
 from wvl.explore.selection import ANY_TAG, Selection
 from wvl.explore.workspace import Workspace
 from wvl.figures.posts import posts_figure
@@ -112,7 +112,7 @@ def review(workspace: Workspace, query: Query) -> Page:
     query = Selection(workspace.library, query, download=True).query
     selection = under_review(workspace.library, query)
     table, reviews = selection.posts.table, Reviews.read(selection.run.reviews)
-    queue, decided = review_queue(selection.posts, reviews), reviews.decided(table)
+    queue, decided = reviewable(selection.posts, reviews), reviews.decided(table)
     named = [row for row in table.index[table.link_id == query.item] if row in queue]
     waiting = [row for row in queue if row not in decided]
     current = (named or waiting)[:1]
