@@ -23,6 +23,9 @@ TINY = replace(
     COMPACT,
     lessons=("names", "names", "subject", "abuse"),
     pointer_width=6,
+    meanings=("cat", "dog"),
+    image_grid=2,
+    frame_grid=2,
     text_width=WIDTH,
     vision_width=WIDTH,
     width=16,
@@ -54,6 +57,8 @@ def random_fusion(config=TINY):
     fusion = Fusion(config).eval()
     for weight in fusion.parameters():
         weight.data += 0.3 * torch.randn_like(weight)
+    if fusion.lessons:
+        fusion.lessons.vocabulary.normal_()
     return fusion
 
 

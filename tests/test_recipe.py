@@ -96,7 +96,6 @@ def small(tmp_path_factory):
         patch.setattr("wvl.training.pictures.PICTURE_SIDE", 32)
         patch.setattr(recipe, "COMPACT", tiny_compact(root))
         patch.setattr(recipe, "FUSION", replace(recipe.FUSION, epochs=1))
-        patch.setattr("wvl.training.experiment.FUSION", recipe.FUSION)
         recipe.train(root / "data", root / "checkpoint", root / "work", "cpu")
         yield root, written
 
@@ -108,7 +107,7 @@ def test_the_recipe_gives_a_checkpoint_with_taught_heads_that_has_learnt(small, 
     assert list(said) == ["toxic", "non-toxic"]
     card("").save(tmp_path / "a.png")
     meme = analyzer.analyze(Post(image=tmp_path / "a.png", image_text="lihat anjing ini"))
-    assert meme.attention["image_text", "image"].lessons == ("names", "names", "subject", "")
+    assert meme.attention["image_text", "image"].lessons == ("names", "names", "subject", "names")
 
 
 def test_the_recipe_resumes_only_while_the_labels_are_the_same(small, tmp_path, monkeypatch):

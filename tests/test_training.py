@@ -146,6 +146,6 @@ def test_lessons_carry_over_to_a_tower_that_sees_the_same_in_other_numbers():
         for seen in (pictures, pictures[..., order])
     )
     unseen, kinds = torch.randn(9, WIDTH), torch.full((9,), PATCH)
-    before = lessons("image", unseen, kinds)
+    before = lessons.patches(unseen, kinds)
     transfer.for_pixels(lessons, old, new)
-    torch.testing.assert_close(lessons("image", unseen[:, order], kinds), before, atol=0.05, rtol=0)
+    torch.testing.assert_close(lessons.patches(unseen[:, order], kinds), before, atol=0.05, rtol=0)

@@ -21,5 +21,6 @@ def near_copies(cleaned: Sequence[str]) -> NDArray[np.intp]:
         cosines = (vectors[start : start + CHUNK] @ transposed).tocoo()
         near = cosines.data >= NEAR_COPY
         pairs.append(np.stack([start + cosines.row[near], cosines.col[near]], 1))
-    found: NDArray[np.intp] = np.concatenate(pairs)
-    return found[found[:, 0] != found[:, 1]]
+    found = np.concatenate(pairs)
+    apart: NDArray[np.intp] = found[found[:, 0] != found[:, 1]]
+    return apart

@@ -38,10 +38,11 @@ class Tokens:
 
 
 class CrossAttention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__()
-        self.heads = heads
-        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.heads, self.learned_range = config.heads, config.learned_range
+        layers = (nn.Linear(config.width, config.width) for _ in range(4))
+        self.query, self.key, self.value, self.out = layers
 
     def forward(
         self, queries: Tokens, keys: Tokens, taught: Tensor | None, heads_on: Tensor | None
@@ -55,7 +56,7 @@ class CrossAttention(nn.Module):
         v = self._by_head(self.value(keys.states))
         scores = q * q.shape[-1] ** -0.5 @ k.mT
         if taught is not None:
-            scores = scores + taught
+            scores = self.learned_range * (scores / self.learned_range).tanh() + taught
         weights = (scores + torch.where(keys.mask, 0.0, MASKED)[:, None, None]).softmax(-1)
         mixed = weights @ v
         if heads_on is not None:
@@ -75,7 +76,7 @@ class BMHCA(nn.Module):
         super().__init__()
         self.within_modality = config.within_modality
         self.attentions = nn.ModuleDict(
-            {"_".join(pair): CrossAttention(config.width, config.heads) for pair in DIRECTIONS}
+            {"_".join(pair): CrossAttention(config) for pair in DIRECTIONS}
         )
         self.lessons = Lessons(config).requires_grad_(False) if config.lessons else None
 

@@ -73,7 +73,11 @@ class Config:
     within_modality: bool  # whether words also attend to their own modality's pixels, and back
     lessons: tuple[Lesson, ...]  # what each head was taught; empty if none was
     pointer_width: int  # of the vectors by which taught heads match words with patches
+    meanings: tuple[str, ...]  # the things that they were taught to find
+    meaning_sharpness: float  # times the cosine, in mixing a word's meaning from those
+    pointer_smoothing: float  # the share of a patch's pointer that comes from its 3 × 3 block
     untaught_score: float  # what a taught head adds to the scores that its lesson leaves out
+    learned_range: float  # beside a lesson, learned scores stay within ±this, or they drown it
     gate: bool  # False is the paper's printed Algorithm 2
     joint_layer: bool  # a hidden layer over all streams, which late fusion needs
     caption_words: tuple[str, ...]  # the auxiliary decoder's vocabulary
@@ -118,7 +122,7 @@ COMPACT = Config(
     vision_width=768,
     video_width=0,
     image_grid=7,
-    frame_grid=4,
+    frame_grid=7,
     width=128,
     heads=4,
     word_size=0.3,
@@ -128,7 +132,11 @@ COMPACT = Config(
     within_modality=True,
     lessons=(),
     pointer_width=256,
+    meanings=(),
+    meaning_sharpness=40.0,
+    pointer_smoothing=0.5,
     untaught_score=-4.0,
+    learned_range=0.5,
     gate=True,
     joint_layer=False,
     caption_words=(),

@@ -6,7 +6,7 @@ straight from its encoder's vector. Pointers are fitted apart, and then frozen.
 A score of 0 goes to the whole picture or the whole passage, which is where a head rests when its
 lesson finds nothing.
 
-Axes: B posts, H heads, Q queries, K keys, N tokens, R a pointer's length.
+Axes: B posts, H heads, Q queries, K keys, N tokens, M known meanings, R a pointer's length.
 """
 
 from collections.abc import Collection
@@ -29,15 +29,36 @@ MEANING = slice(4, None)  # a word's and a patch's have a large product if the w
 
 
 class Lessons(PartLayers):
+    vocabulary: Tensor  # [M, R] a word's pointer for each known meaning
+
     def __init__(self, config: Config) -> None:
-        super().__init__(config, MEANING.start + config.pointer_width)
+        length = MEANING.start + config.pointer_width
+        super().__init__(config, length)
+        self.register_buffer("vocabulary", torch.zeros(len(config.meanings), length))
         for weight in self.parameters():
             weight.data.zero_()
 
     def forward(self, part: str, vectors: Tensor, kinds: Tensor) -> Tensor:
-        """Pointers [N, R]."""
+        """Pointers [N, R] for all of one part's tokens, in order."""
         pointers: Tensor = self.layer(part)(vectors, kinds)
-        return pointers
+        if part in CHANNELS:
+            return self._with_known_meanings(pointers)
+        side = self.config.image_grid if part == "image" else self.config.frame_grid
+        return self._smoothed(pointers, side)
+
+    def _with_known_meanings(self, pointers: Tensor) -> Tensor:
+        """A word's meaning, as the layer estimates it, becomes a mix of the known ones near it."""
+        cosines = F.normalize(pointers[:, MEANING]) @ F.normalize(self.vocabulary[:, MEANING]).T
+        mixed = (self.config.meaning_sharpness * cosines).softmax(-1) @ self.vocabulary
+        return mixed + F.pad(pointers[:, : MEANING.start], (0, self.config.pointer_width))
+
+    def _smoothed(self, pointers: Tensor, side: int) -> Tensor:
+        """Each patch is mixed with its neighbours, so that a map peaks inside a thing."""
+        pictures = pointers.view(-1, 1 + side**2, pointers.shape[-1])
+        grid = pictures[:, 1:].mT.unflatten(-1, (side, side))
+        around = F.avg_pool2d(grid, 3, stride=1, padding=1, count_include_pad=False)
+        patches = grid.lerp(around, self.config.pointer_smoothing).flatten(-2).mT
+        return torch.cat([pictures[:, :1], patches], 1).flatten(0, 1)
 
     def scores(
         self, queries: Tensor, query_kinds: Tensor, keys: Tensor, key_kinds: Tensor
@@ -51,10 +72,12 @@ class Lessons(PartLayers):
         named = torch.where(asks == WORD, torch.logaddexp(named, pointed_at), named)
         word_and_patch = (asks == WORD) & (answers == PATCH) | (asks == PATCH) & (answers == WORD)
         words_ask = (asks == WORD) | (asks == SUMMARY)
+        # Among pixels there is no abusive word to find, so that head also links names there.
+        abuse = torch.where(answers == WORD, keys[:, None, :, ABUSE], named)
         taught = {  # for each lesson: the pairs that it scores, and their scores
             "names": (word_and_patch, named),
             "subject": (words_ask & (answers == PATCH), subject),
-            "abuse": (answers == WORD, keys[:, None, :, ABUSE]),
+            "abuse": ((answers == WORD) | word_and_patch, abuse),
         }
         resting = (answers == SUMMARY) | (answers == WHOLE)
         others = torch.where(resting, 0.0, self.config.untaught_score)
@@ -63,12 +86,13 @@ class Lessons(PartLayers):
 
 
 def lessons_at_work(config: Config, asking: Collection[str], asked: Collection[str]) -> list[str]:
-    """For each head, its lesson if that bears on attention between these parts, and else ""."""
+    """For each head, the lesson that bears on its attention between these parts, or ""."""
     words_ask, words_asked = (any(part in CHANNELS for part in side) for side in (asking, asked))
     pixels_ask, pixels_asked = (any(p not in CHANNELS for p in side) for side in (asking, asked))
+    names = "names" if (words_ask and pixels_asked) or (pixels_ask and words_asked) else ""
     at_work = {
-        "names": (words_ask and pixels_asked) or (pixels_ask and words_asked),
-        "subject": words_ask and pixels_asked,
-        "abuse": words_asked,
+        "names": names,
+        "subject": "subject" if words_ask and pixels_asked else "",
+        "abuse": "abuse" if words_asked else names,
     }
-    return [lesson if at_work[lesson] else "" for lesson in config.lessons] or [""] * config.heads
+    return [at_work[lesson] for lesson in config.lessons] or [""] * config.heads

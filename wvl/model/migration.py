@@ -25,7 +25,11 @@ _IMPLIED = {
     "within_modality": False,
     "lessons": (),
     "pointer_width": 256,
+    "meanings": (),
+    "meaning_sharpness": 40.0,
+    "pointer_smoothing": 0.5,
     "untaught_score": -4.0,
+    "learned_range": 0.5,
     "joint_layer": False,
 }
 # The commits of these backbones when format 1 was released.

@@ -213,7 +213,7 @@ class TextEncoder(nn.Module):
         by_word = np.argsort(words, kind="stable")
         offsets = np.searchsorted(words[by_word], np.arange(sum(counts)))
         means = F.embedding_bag(self._on_device(places[by_word]), pieces, self._on_device(offsets))
-        return means.half().split(counts)
+        return torch.split(means.half(), counts)
 
     def _discount(self, windows: list[Window]) -> float:
         sentences = windows[-1].sentence + 1

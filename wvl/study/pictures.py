@@ -76,7 +76,7 @@ def picture_checks(fusion: Fusion, encoded: EncodedCorpus, split: str) -> dict[s
     )
     insults = pairs("likeness", "photo", True)
     without = _labels_without_pointing(fusion, [sample.features for sample in insults])
-    checks["Likened to such a photo, with the pointing heads switched off: toxic"] = (
+    checks["Likened to such a photo, with the heads from words to picture off: toxic"] = (
         [label == TOXIC for label in without],
         [sample.parts["image"] for sample in insults],
     )
@@ -106,8 +106,8 @@ def _labels(fusion: Fusion, posts: Sequence[Features]) -> list[str]:
 def _labels_without_pointing(fusion: Fusion, posts: Sequence[Features]) -> list[str]:
     if not posts or not fusion.config.lessons:
         return []
-    on = fusion.temperature.new_tensor([[lesson == "abuse" for lesson in fusion.config.lessons]])
-    logits = fusion(posts, {("text", "image"): on}).logits
+    off = fusion.temperature.new_zeros(1, fusion.config.heads)
+    logits = fusion(posts, {("text", "image"): off}).logits
     return [LABELS[index] for index in logits.argmax(1).tolist()]
 
 

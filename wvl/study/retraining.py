@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -22,6 +23,7 @@ from wvl.training.samples import EPOCH_POSTS
 
 COMPOSED = 600
 SEEDS = 1
+SCHEDULE = replace(FUSION, epochs=2)  # shorter than the recipe's, as it runs a dozen times
 RETRAINED_INPUTS = ["words only", "text only"]  # the others are only masked
 
 
@@ -38,7 +40,10 @@ def experiment(
         study.encoded.calibration,
         rows,
         test,
-        study.work / f"study-{fingerprint([engine.checkpoint.sha256, FUSION, EPOCH_POSTS])}" / name,
+        study.work
+        / f"study-{fingerprint([engine.checkpoint.sha256, SCHEDULE, EPOCH_POSTS])}"
+        / name,
+        SCHEDULE,
     )
 
 
@@ -60,7 +65,8 @@ def ablation_experiment(study: Study) -> Experiment:
 def run_ablation(study: Study) -> None:
     note = (
         "Test-split posts. The sets composed (all three modalities), pairs (words beside a drawn "
-        "picture) and photo-pairs are synthetic; HarMeme and MultiOFF are real memes."
+        "picture) and photo-pairs are synthetic; HarMeme and MultiOFF are real memes. "
+        f"Every fusion here, the full model's too, trains for {SCHEDULE.epochs} epochs."
     )
     manifest = Manifest("Ablation", study.provenance, note, public=True)
     ablate(ablation_experiment(study), study.out / "ablation", manifest, SEEDS, RETRAINED_INPUTS)
@@ -79,7 +85,7 @@ def fold_experiments(study: Study) -> Iterator[Experiment]:
 def run_crossval(study: Study) -> None:
     note = (
         "The text adapter is not refitted: the folds hold only training-split posts that it never "
-        "saw. The fusion is trained anew without each fold."
+        f"saw. The fusion is trained anew without each fold, for {SCHEDULE.epochs} epochs."
     )
     manifest = Manifest("Public data: cross-validation", study.provenance, note, public=True)
     crossval(fold_experiments(study), study.out / "crossval", manifest)

@@ -36,7 +36,7 @@ PAIR_MIX = {
 }
 UNFLATTERING_MIX = {True: 0.3, False: 0.6, None: 0.1}  # of the pictures beside other words
 QUIET = 0.8  # P(non-toxic) from which the adapter is sure that words are harmless
-FRAME_COUNTS = [1, 2, 2, 3, 4, 8]
+FRAME_COUNTS = [1, 1, 1, 2, 2, 2, 3, 6]
 # The chance of each choice in composing a post.
 IN_A_CLIP, PAIR_TYPED, TWO_BAD_PARTS, WITH_PIXELS, MORE_WORDS = 0.2, 0.65, 0.1, 0.85, 0.5
 OVERLAY, MEME_COMPANY, PAIR_COMPANY, WORDLESS_MEME = 0.25, 0.2, 0.1, 0.15

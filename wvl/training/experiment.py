@@ -20,6 +20,7 @@ from wvl.predictions import prediction_table, with_inputs
 from wvl.tables.splits import folds_of, splits_of, with_copies_grouped
 from wvl.training.compose import Sample
 from wvl.training.fusion import Draw, Variant, calibrate, new_fusion, train_fusion
+from wvl.training.loop import Schedule
 from wvl.training.recipe import FUSION
 from wvl.training.samples import content_digest, encoded, readable, shuffled, with_words_read
 
@@ -37,11 +38,12 @@ class Experiment:
     rows: pd.DataFrame  # the post table of the test posts
     test: Sequence[Features]
     work: Path  # where its runs are kept; it must change when anything above does
+    schedule: Schedule = FUSION
 
     def train(self, variant: Variant, seed: int) -> Fusion:
         folder = self.work / f"{fingerprint([variant])}-seed{seed}"
         fusion = new_fusion(self.config, variant, self.lessons, self.draw, seed)
-        schedule = replace(FUSION, seed=seed)
+        schedule = replace(self.schedule, seed=seed)
         train_fusion(fusion, variant, self.draw, self.val, schedule, folder, self.device)
         calibrate(fusion, [variant.restrict(sample) for sample in self.calibration])
         return fusion

@@ -96,6 +96,7 @@ def new_fusion(
             joint_layer=not variant.bmhca,
             gate=variant.gate,
             lessons=taught.config.lessons if taught else (),
+            meanings=taught.config.meanings if taught else (),
         )
     )
     if fusion.lessons and taught:

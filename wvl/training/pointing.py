@@ -1,6 +1,6 @@
 """Teaching heads to point, by distilling the teacher's embeddings of patches and of meanings.
 
-Both sides are ridge regressions, so nothing is trained by steps. A word gets a direction, which
+Both sides are ridge regressions, so nothing is trained by steps. A meaning has a direction, which
 says where to look, and an offset, which sets looking against resting on the whole picture and lets
 it choose among a clip's frames.
 
@@ -15,12 +15,13 @@ from wvl.model.lessons import MEANING, OFFSET, SUBJECT, Lessons
 from wvl.training.regression import fit_ridge
 
 SHARPNESS = 80  # the teacher's logit for a patch and a meaning is this times their cosine
-PATCH_RIDGE, WORD_RIDGE, OFFSET_RIDGE = 100.0, 30.0, 100.0
-SHOWN_SHARE = 0.04  # of all pairs of a noun and a picture, taken as showing it
-OTHER_WORDS_LESS = 4.0  # log-odds by which a word that names nothing looks less than a noun
+RIDGE = 100.0
+SHOWN_SHARE = 0.1  # of all pairs of a meaning and a picture, taken as showing it
+OTHER_WORDS_LESS = 5.0  # log-odds by which a word that names nothing looks less than a noun
 SUBJECT_STRENGTH = 3.0  # log-odds of looking at the subject rather than resting
-SUBJECT_SHARPNESS = 2.0
-MEASURED_PICTURES = 200
+SUBJECT_SHARPNESS = 1.2
+CENTRE_PRIOR = 0.6  # how much being near the centre counts, beside being a thing
+MEASURED_PICTURES = 300
 
 
 def teach_patches(lessons: Lessons, patches: Tensor, embedded: Tensor, meanings: Tensor) -> None:
@@ -29,30 +30,32 @@ def teach_patches(lessons: Lessons, patches: Tensor, embedded: Tensor, meanings:
     inputs = layer.standardise(patches.float(), torch.tensor(PATCH))
     rows = inputs.flatten(0, 1)
     directions = embedded @ _principal_axes(meanings, lessons)
-    fit_ridge(layer.linear, MEANING, rows, directions.flatten(0, 1), PATCH_RIDGE)
-    subject = SUBJECT_SHARPNESS * _subject(embedded, meanings).log()
-    fit_ridge(layer.linear, SUBJECT, rows, subject.flatten(), PATCH_RIDGE)
+    fit_ridge(layer.linear, MEANING, rows, directions.flatten(0, 1), RIDGE)
+    subject = SUBJECT_SHARPNESS * _subject(embedded, meanings, lessons.config.image_grid)
+    fit_ridge(layer.linear, SUBJECT, rows, subject.flatten(), RIDGE)
     strength = layer.linear(inputs[:MEASURED_PICTURES])[..., SUBJECT].logsumexp(-1)
     layer.linear.bias[SUBJECT] += SUBJECT_STRENGTH - strength.mean()
 
 
-def teach_words(
-    lessons: Lessons, words: Tensor, meant: Tensor, meanings: Tensor, patches: Tensor
-) -> None:
-    """`meant` [W] is each word's row in `meanings`, or -1. The patches have been taught."""
+def teach_meanings(lessons: Lessons, patches: Tensor, meanings: Tensor) -> None:
+    """Fill the vocabulary. The patches have been taught."""
+    directions = SHARPNESS * meanings @ _principal_axes(meanings, lessons)
+    keys = lessons.patches(patches[:MEASURED_PICTURES].float(), torch.tensor(PATCH))[..., MEANING]
+    strength = (keys @ directions.T).logsumexp(1)  # [F, M]
+    # The teacher likes some meanings in every picture, so each is measured against its own mean.
+    usual = strength.mean(0)
+    shown_from = (strength - usual).flatten().quantile(1 - SHOWN_SHARE)
+    lessons.vocabulary[:, MEANING] = directions
+    lessons.vocabulary[:, OFFSET] = -usual - shown_from
+
+
+def teach_words(lessons: Lessons, words: Tensor, meant: Tensor) -> None:
+    """`words` is [W, D], and `meant` [W] has each one's row in the vocabulary, or -1."""
     layer, is_noun = lessons.words, meant >= 0
     inputs = layer.standardise(words.float(), torch.tensor(WORD))
-    directions = SHARPNESS * meanings[meant[is_noun]] @ _principal_axes(meanings, lessons)
-    fit_ridge(layer.linear, MEANING, inputs[is_noun], directions, WORD_RIDGE)
-
-    queries = layer.linear(inputs)[:, MEANING]
-    keys = lessons.patches(patches[:MEASURED_PICTURES].float(), torch.tensor(PATCH))[..., MEANING]
-    strength = torch.stack([(queries @ picture.T).logsumexp(-1) for picture in keys])  # [F, W]
-    # The teacher likes some words in every picture, so each is measured against its own mean.
-    usual = strength.mean(0)
-    shown_from = (strength - usual)[:, is_noun].flatten().quantile(1 - SHOWN_SHARE)
-    offsets = -usual - shown_from - torch.where(is_noun, 0.0, OTHER_WORDS_LESS)
-    fit_ridge(layer.linear, OFFSET, inputs, offsets, OFFSET_RIDGE)
+    directions = lessons.vocabulary[meant[is_noun], MEANING]
+    fit_ridge(layer.linear, MEANING, inputs[is_noun], directions, RIDGE)
+    fit_ridge(layer.linear, OFFSET, inputs, torch.where(is_noun, 0.0, -OTHER_WORDS_LESS), RIDGE)
 
 
 def _principal_axes(meanings: Tensor, lessons: Lessons) -> Tensor:
@@ -62,9 +65,13 @@ def _principal_axes(meanings: Tensor, lessons: Lessons) -> Tensor:
     return principal
 
 
-def _subject(embedded: Tensor, meanings: Tensor) -> Tensor:
-    """Weights [F, P] for where each picture's likeliest meanings are."""
-    strength = torch.stack([(SHARPNESS * meanings @ p.T).logsumexp(-1) for p in embedded])
-    likely = (strength - strength.mean(0)).softmax(-1)  # [F, M]
-    places = ((SHARPNESS * meanings @ picture.T).softmax(-1) for picture in embedded)
-    return torch.stack([weights @ place for weights, place in zip(likely, places, strict=True)])
+def _subject(embedded: Tensor, meanings: Tensor, side: int) -> Tensor:
+    """Scores [F, P] that are high where a patch looks like any thing, and is near the centre."""
+    like_a_thing = torch.stack([(SHARPNESS * p @ meanings.T).logsumexp(-1) for p in embedded])
+    squares = (torch.arange(side) - (side - 1) / 2).square()
+    central = -(squares[:, None] + squares).flatten()
+    return _z_scores(like_a_thing) + CENTRE_PRIOR * _z_scores(central)
+
+
+def _z_scores(scores: Tensor) -> Tensor:
+    return (scores - scores.mean(-1, keepdim=True)) / scores.std(-1).mean()

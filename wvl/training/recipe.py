@@ -12,6 +12,7 @@ import pandas as pd
 from accelerate.utils import set_seed
 
 from wvl.corpus.merge import load_corpus
+from wvl.errors import InputError
 from wvl.files import fingerprint, folder_digest
 from wvl.inference.encoding import Encoders
 from wvl.labels import LABELS
@@ -48,7 +49,10 @@ def train(
     config, adapter = COMPACT, Weights()
     if start:
         checkpoint = Checkpoint.load(start)
-        config = replace(checkpoint.config, ngram_buckets=0, within_modality=True, lessons=())
+        if checkpoint.config.text_backbone != config.text_backbone:
+            raise InputError(
+                f"The recipe goes on only from a checkpoint on {config.text_backbone}."
+            )
         adapter = {k: w for k, w in checkpoint.adapter.items() if not k.startswith("ngrams.")}
     run = work / run_name(corpus, config, adapter)
     encoder = tune_adapter(corpus, config, adapter, hardware, run / "adapter")

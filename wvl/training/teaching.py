@@ -22,7 +22,7 @@ from wvl.model.lessons import ABUSE, POINTS, Lessons
 from wvl.model.text import TextEncoder
 from wvl.result import Lesson
 from wvl.training.pictures import Pictures
-from wvl.training.pointing import teach_patches, teach_words
+from wvl.training.pointing import teach_meanings, teach_patches, teach_words
 from wvl.training.regression import fit_logistic
 from wvl.training.store import cached
 from wvl.training.teacher import embed_meanings, embed_patches
@@ -40,7 +40,7 @@ ABUSE_SHARPNESS = 1.5
 
 def teach(corpus: pd.DataFrame, pictures: Pictures, encoders: Encoders, cache: Path) -> Lessons:
     """From the training split alone."""
-    config, hardware = replace(encoders.config, lessons=HEADS), encoders.hardware
+    config, hardware = encoders.config, encoders.hardware
     train = corpus[corpus.split == "train"]
     rows = pictures.rows[pictures.rows.split == "train"].sample(frac=1, random_state=0)
     rows = rows[rows.groupby("kind").cumcount() < rows.kind.map(PICTURES_A_KIND)]
@@ -52,16 +52,17 @@ def teach(corpus: pd.DataFrame, pictures: Pictures, encoders: Encoders, cache: P
         cache / "meanings", [siglip, *names], lambda: embed_meanings(names, siglip, hardware)
     )
 
-    lessons = Lessons(config).requires_grad_(False)
+    lessons = Lessons(replace(config, lessons=HEADS, meanings=tuple(names))).requires_grad_(False)
     sample = patches[:, ::5].flatten(0, 1).float()
     lessons.patches.measure(sample, torch.full((len(sample),), PATCH), {})
     teach_patches(lessons, patches, embed_patches(patches, siglip, hardware), meanings)
+    teach_meanings(lessons, patches, meanings)
 
     passages = _phrases_with_meanings(nouns, train)
     words = word_vectors([[word for word, _ in passage] for passage in passages], encoders.text)
     lessons.words.measure(words.float(), torch.full((len(words),), WORD), {})
     meant = pd.Index(names).get_indexer([meaning for phrase in passages for _, meaning in phrase])
-    teach_words(lessons, words, torch.tensor(meant), meanings, patches)
+    teach_words(lessons, words, torch.tensor(meant))
     points = [word.rstrip("?") in POINTING_WORDS for passage in passages for word, _ in passage]
     inputs = lessons.words.standardise(words.float(), torch.tensor(WORD))
     fit_logistic(lessons.words.linear, POINTS, inputs, points, POINTS_PENALTY)

@@ -36,11 +36,16 @@ def for_words(lessons: Lessons, teacher: Engine, student: Engine) -> Lessons:
     for post in load_written().sample(WRITTEN_POSTS, random_state=0).itertuples():
         passages.append(clean(fill_slots(str(post.text), str(post.language), rng)).split())
     old, new = (word_vectors(passages, engine.encoders.text) for engine in (teacher, student))
+    taught = lessons.config
     config = replace(
-        student.config, lessons=lessons.config.lessons, pointer_width=lessons.config.pointer_width
+        student.config,
+        lessons=taught.lessons,
+        meanings=taught.meanings,
+        pointer_width=taught.pointer_width,
     )
     lessons = deepcopy(lessons).cpu()
     moved = Lessons(config).requires_grad_(False)
+    moved.vocabulary = lessons.vocabulary
     moved.patches = lessons.patches
     if teacher.config.video_backbone:
         moved.frames = lessons.frames
