@@ -74,18 +74,17 @@ def fit(
     _Trainer(task, batches, validate, schedule, folder, device).run()
 
 
+@dataclass
 class _Trainer:
-    def __init__(
-        self,
-        task: nn.Module,
-        batches: Batches,
-        validate: Callable[[], dict[str, float]],
-        schedule: Schedule,
-        folder: Path,
-        device: torch.device,
-    ) -> None:
-        self.task, self.batches, self.validate = task.to(device), batches, validate
-        self.schedule, self.folder = schedule, folder
+    task: nn.Module
+    batches: Batches
+    validate: Callable[[], dict[str, float]]
+    schedule: Schedule
+    folder: Path
+    device: torch.device
+
+    def __post_init__(self) -> None:
+        task, schedule, device = self.task.to(self.device), self.schedule, self.device
         # A batch may lack a modality, whose weights then get no gradient.
         sharing = DistributedDataParallelKwargs(find_unused_parameters=True)
         self.accelerator = Accelerator(
