@@ -157,7 +157,6 @@ def _smolvlm(tiny: bool) -> tuple[Any, Any]:
         vision_config=(TINY if tiny else BASE) | {"image_size": 512, "patch_size": 16},
         text_config={"model_type": "llama", **(TINY if tiny else SMOLLM), **ids},
         image_token_id=vocabulary["<image>"],
-        pad_token_id=end,
         scale_factor=4,
     )
     pictures = hf.Idefics3ImageProcessorPil(

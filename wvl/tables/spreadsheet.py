@@ -21,6 +21,7 @@ DIGITS = 6
 WORKBOOK_ROWS = 1_048_575  # under the header
 WORKBOOK_CELL_CHARACTERS = 32_767
 _OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".json", ".jsonl", ".ndjson", ".parquet", ".gz", ".zip")
+_FIRST_SIGNS = tuple("'=+-@\t\r")  # of a cell that is risky or guarded
 _RISKY = r"^(?![+-]?[\d.]+(?:e[+-]?\d+)?$)(?='*[=+\-@\t\r])"
 _GUARDED = r"^'(?='*[=+\-@\t\r])"
 # What XML cannot hold, and what would be taken for the escape `_x0001_` that stands for it.
@@ -30,9 +31,23 @@ _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4
 def to_csv(
     table: pd.DataFrame, digits: int = DIGITS, header: bool = True, separator: str = ","
 ) -> str:
-    guarded = table.replace(_RISKY, "'", regex=True).round(digits)
+    guarded = _replaced(table, _RISKY, "'").round(digits)
     guarded.columns = pd.Index(table.columns.astype(str).str.replace(_RISKY, "'", regex=True))
     return str(guarded.to_csv(index=False, header=header, sep=separator, lineterminator="\r\n"))
+
+
+def _replaced(table: pd.DataFrame, pattern: str, new: str) -> pd.DataFrame:
+    """The pattern is slow, so it is tried only on the few cells that begin with such a sign."""
+    table = table.copy(deep=False)
+    for at, (_, column) in enumerate(table.items()):
+        if pd.api.types.is_numeric_dtype(column):
+            continue
+        chosen = column.astype(str).str.startswith(_FIRST_SIGNS).to_numpy(bool)
+        if chosen.any():
+            cells = column.copy()
+            cells[chosen] = column[chosen].replace(pattern, new, regex=True).array
+            table.isetitem(at, cells)
+    return table
 
 
 @contextmanager
@@ -112,4 +127,4 @@ def read_csv(path: Path) -> pd.DataFrame:
     """What `write_csv` was given, every cell as text."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False).fillna("")
     table.columns = table.columns.map(unguarded)
-    return table.replace(_GUARDED, "", regex=True)
+    return _replaced(table, _GUARDED, "")
