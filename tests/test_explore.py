@@ -23,6 +23,7 @@ from wvl.explore import failures, samples
 from wvl.explore.actions import ACTIONS, Form
 from wvl.explore.atlas import clusters_of, map_of
 from wvl.explore.downloads import csv_file
+from wvl.explore.jobs import Job, Plan
 from wvl.explore.library import Library
 from wvl.explore.media import as_scored
 from wvl.explore.notes import tag_counts
@@ -340,6 +341,15 @@ def test_offline_the_tabs_open_on_synthetic_posts_and_say_so():
     html = page(library, "?view=failures&run=held-out&source=ibrohim2019")
     assert "could not be downloaded" in html
     assert "Synthetic" not in html
+
+
+def test_a_probe_of_synthetic_posts_is_marked_too(tmp_path):
+    job = Job.create(
+        result_folder(tmp_path / "a", [T], [T]), Plan("probe", "", {}, "?run=examples")
+    )
+    library = Library().of_visitor([job.folder], None)
+    assert "Synthetic posts." in draw(Workspace(library, jobs=[job]), "?view=matrix").html
+    assert "Synthetic posts." not in page(library, "?view=matrix")
 
 
 def test_with_the_public_data_they_open_on_real_posts_with_their_pictures(public_data):

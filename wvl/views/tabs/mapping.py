@@ -16,7 +16,7 @@ from wvl.results.sheets import captioned
 from wvl.views.tabs.page import PATIENCE_SECONDS, Page, Plot, attempt, cards, run_page
 
 LASSO_SHOWN = 12
-HINT = "Posts that the model finds alike lie close. Click one to see it, or draw round several."
+HINT = "Posts that are alike lie close. Click one to see it, or draw round several."
 
 
 def post_map(workspace: Workspace, query: Query) -> Page:

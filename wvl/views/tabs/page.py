@@ -66,7 +66,7 @@ def run_page(workspace: Workspace, selection: Selection, query: Query, **values:
         "posts": selection.posts,
         "rule": selection.rule,
         "colours": dict(zip(names, LABELS if len(names) > 2 else (TOXIC, NON_TOXIC), strict=True)),
-        "made_up": made_up_share(selection),
+        "made_up": made_up_share(workspace, selection),
         "orphans": len(orphans_of(selection.run)),
         "named": lambda what: file_name(selection.results.manifest.title, what),
         "KINDS": KINDS,
@@ -94,12 +94,20 @@ def _heading(run: Run) -> str:
     return "The study" if run.is_shipped else "Your runs"
 
 
-def made_up_share(selection: Selection) -> float:
+def made_up_share(workspace: Workspace, selection: Selection) -> float:
     """How many of the posts shown are synthetic or composed, and so not real ones."""
-    if selection.run.is_shipped and not selection.run.manifest.public:
-        return 1.0
+    for run in workspace.library.runs.values():
+        is_synthetic = run.is_shipped and not run.manifest.public
+        if is_synthetic and _is_from(selection.run, run, workspace.jobs):
+            return 1.0
     composed = selection.is_composed[selection.in_slice]
     return float(composed.mean()) if len(composed) else 0.0
+
+
+def _is_from(run: Run, origin: Run, jobs: Sequence[Job]) -> bool:
+    """Whether it is that run, or a probe of it."""
+    probes = [job.folder for job in jobs if Query.parse(job.plan.address).run == origin.key]
+    return run == origin or any(map(run.folder.is_relative_to, probes))
 
 
 def by_state(jobs: Sequence[Job]) -> tuple[list[tuple[Job, Status]], list[Job]]:
