@@ -144,8 +144,8 @@ def test_a_meme_alone_has_maps_and_opens_on_a_taught_head(page, tiny, media):
     page.locator("#analyse").click()
     directions = ["printed words → picture", "picture → printed words"]
     expect(page.locator(".direction h4")).to_have_text(directions)
-    tags = page.locator(".direction").first.locator(".head :is(.taught, .hint)")
-    expect(tags).to_have_text(["names", "names", "subject", "untaught"])
+    tags = page.locator(".direction").last.locator(".head :is(.taught, .hint)")
+    expect(tags).to_have_text(["names", "names", "untaught", "abuse"])
     expect(page.locator("#attention .lesson")).to_contain_text("Taught to")
     expect(page.locator("#attention .word.active")).to_have_count(1)
     why = tiny.explain(Post(image=media / "meme.jpg"))

@@ -91,6 +91,14 @@ def test_the_view_opens_on_a_taught_head_and_on_what_decided():
     assert most_telling(RESULT, None, both) == Focus(TO_IMAGE, 0, "queries", 77)
 
 
+def test_the_view_never_opens_on_a_word_that_no_head_looks_at():
+    both, unseen = [TO_IMAGE, TO_TEXT], Effect("text", "kata9", 0.9, "text", 9)
+    with_unseen = replace(WHY, words=(unseen, *WHY.words))
+    assert most_telling(RESULT, with_unseen, both) == Focus(TO_TEXT, 1, "keys", 41)
+    only_unseen = replace(WHY, words=(unseen,))
+    assert most_telling(RESULT, only_unseen, both) == Focus(TO_IMAGE, 0, "queries", 77)
+
+
 def test_a_figure_lights_no_patch_without_weight_and_shows_its_scale():
     strong, faint = drawn(TO_IMAGE, "patch")
     assert [(patch.get("x"), patch.get("fill-opacity")) for patch in strong] == [("0.3333", "1.00")]

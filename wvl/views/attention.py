@@ -25,6 +25,7 @@ PART_NAMES = {
 }
 # No weight under this many even shares is drawn at full strength, so that a flat map looks flat.
 FULL_SHADE_SHARES, MAX_FULL_SHADE = 4, 0.5
+NOTICED_WEIGHT = 0.1  # the view opens on no word that gets less of the mean query's attention
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,13 @@ def attention(result: Result, why: Explanation | None = None) -> str:
 
 
 def most_telling(result: Result, why: Explanation | None, directions: list[Direction]) -> Focus:
-    """Where words decided a flagged label, the word that did most and the head that looks at it.
+    """Where words decided a flagged label, a word that raised it and a head that looks at it.
     Otherwise the word that points hardest at a patch.
     """
     maps = {direction: result.attention[direction] for direction in directions}
     on_word = None
     if why and why.words and why.parts:
-        on_word = _looking_at(maps, max(why.words, key=lambda effect: effect.score))
+        on_word = _looking_at(maps, why.words)
         deciding_part = max(why.parts, key=why.parts.__getitem__)
         if on_word and deciding_part in CHANNELS and why.label != NON_TOXIC:
             return on_word
@@ -76,16 +77,18 @@ def indices(tokens: tuple[Token, ...], kind: str) -> list[int]:
     return [index for index, token in enumerate(tokens) if token.kind == kind]
 
 
-def _looking_at(maps: dict[Direction, AttentionMap], word: Effect) -> Focus | None:
-    """The head that gives the word most, of those taught to find abuse if there are any."""
+def _looking_at(maps: dict[Direction, AttentionMap], words: tuple[Effect, ...]) -> Focus | None:
+    """The word and head with the largest effect times weight, of the abuse heads if any."""
+    effects = {(word.channel, word.word): word.score for word in words}
     ranks = {}
     for direction, found in maps.items():
         for key in indices(found.keys, "word"):
-            if (found.keys[key].channel, found.keys[key].word) != (word.channel, word.word):
-                continue
+            effect = effects.get((found.keys[key].channel, found.keys[key].word), 0)
             for head, lesson in enumerate(found.lessons):
                 weight = found.weights[head, :, key].mean()
-                ranks[Focus(direction, head, "keys", key)] = (lesson == "abuse", weight)
+                if effect > 0 and weight >= NOTICED_WEIGHT:
+                    focus = Focus(direction, head, "keys", key)
+                    ranks[focus] = (lesson == "abuse", effect * weight)
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
