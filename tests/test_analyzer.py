@@ -31,6 +31,7 @@ def whole(media):
         (HARMLESS, "non-toxic"),
         ("anjir, macetnya parah banget", "neutral"),
         ("https://a.example", "non-toxic"),
+        ("kamu mirip ibumu", "non-toxic"),
     ],
 )
 def test_text_alone(analyzer, text, label):
@@ -161,7 +162,7 @@ def test_an_edit_recomputes_only_what_changed(analyzer, whole, monkeypatch):
         "wvl.media.decoders.Decoders.run",
         "wvl.model.vision.VisionEncoder.encode",
     ):
-        monkeypatch.delattr(slow)
+        monkeypatch.setattr(slow, lambda *_, **__: pytest.fail("a file was read or encoded again"))
     assert analyzer.analyze(replace(whole, image_text="Kamu memang hebat")).label == "non-toxic"
     assert encoded == [("kamu", "memang", "hebat")]
 

@@ -19,7 +19,8 @@ from wvl.model.features import PATCH, Stream
 from wvl.training import transfer
 from wvl.training.adapter import AdapterTask, Example
 from wvl.training.presets import PLANS
-from wvl.views import analysis
+from wvl.views.analysis import About, Analysis
+from wvl.views.export import export
 
 
 def test_adapting_learns_the_users_own_line(wvl, tmp_path):
@@ -80,8 +81,10 @@ def test_the_paper_preset_trains_and_goes_through_every_view(wvl, colours, tmp_p
         result.probabilities[result.label]
     )
     assert set(captions) == {"image", "video"}
-    assert len(analysis.export(tmp_path, result, why, captions, config)) == 8
-    assert "in Indonesian" in (tmp_path / "analysis.html").read_text("utf-8")
+    about = About.of_checkpoint("mine", analyzer.identity, config, "CPU")
+    files = export(Analysis(about, result, why, captions))
+    assert len(files) == 2 + len(result.attention)
+    assert "in Indonesian" in files["analysis.html"]
 
 
 def launched(*arguments):

@@ -19,7 +19,7 @@ from wvl.media.text import text_key
 
 COLUMNS = ["id", "source", "split", "label", "text", "image", "image_text", "speech"]
 _ESCAPES = r"\\x\w{0,2}|\\n|\\|[^\x00-\x7f]+\?*|'\s*$"
-_PLACEHOLDERS = r"USER\b|\b(?:URL|RT)\b|\[(?:USERNAME|URL|SENSITIVE-NO)\]|xxx\w+xxx"
+_PLACEHOLDERS = r"(?:\bRT)?(?:USER)+\b|\b(?:URL|RT)\b|\[(?:USERNAME|URL|SENSITIVE-NO)\]|xxx\w+xxx"
 _HATE = {"hate": TOXIC, "not hate": NOT_TOXIC}
 
 

@@ -78,6 +78,7 @@ class Config:
     pointer_smoothing: float  # the share of a patch's pointer that comes from its 3 × 3 block
     untaught_score: float  # what a taught head adds to the scores that its lesson leaves out
     learned_range: float  # beside a lesson, learned scores stay within ±this, or they drown it
+    needs_pixels: bool  # whether a post with none keeps the text encoder's verdicts as they are
     gate: bool  # False is the paper's printed Algorithm 2
     joint_layer: bool  # a hidden layer over all streams, which late fusion needs
     caption_words: tuple[str, ...]  # the auxiliary decoder's vocabulary
@@ -137,6 +138,7 @@ COMPACT = Config(
     pointer_smoothing=0.5,
     untaught_score=-4.0,
     learned_range=0.5,
+    needs_pixels=False,
     gate=True,
     joint_layer=False,
     caption_words=(),

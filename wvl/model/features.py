@@ -70,6 +70,10 @@ def parts_of(features: Features) -> list[str]:
     return [part for part in PARTS if part in present]
 
 
+def has_pixels(features: Features) -> bool:
+    return any(stream.pictures is not None for stream in features.values())
+
+
 def only(features: Features, modalities: Iterable[str]) -> Features:
     return {modality: features[modality] for modality in modalities if modality in features}
 

@@ -28,6 +28,7 @@ from wvl.model.features import (
     Features,
     PartBatch,
     collate,
+    has_pixels,
     like_batches,
     worst_verdict,
 )
@@ -150,12 +151,18 @@ class Fusion(nn.Module):
         logits = self.temperature.new_zeros(*present.shape, len(LABELS))
         pooled = self.temperature.new_zeros(*present.shape, self.config.width)
         gate = self.temperature.new_zeros(present.shape)
+        verdicts = torch.zeros_like(logits)
         for m, stream in streams.items():
-            verdicts = [worst_verdict([post.get(m, NOTHING)], self.config) for post in posts]
             at = MODALITIES.index(m)
+            worst = [worst_verdict([post.get(m, NOTHING)], self.config) for post in posts]
+            verdicts[:, at] = torch.stack(worst).to(device)
             logits[:, at], gate[:, at], pooled[:, at] = self.readouts[m](
-                states[m], stream, torch.stack(verdicts).to(device)
+                states[m], stream, verdicts[:, at].clone()
             )
+
+        if self.config.needs_pixels:
+            words_alone = torch.tensor([not has_pixels(post) for post in posts], device=device)
+            logits = torch.where(words_alone[:, None, None], verdicts.log_softmax(-1), logits)
 
         if self.config.gate:
             gate = gate + self.worst_first * severity(logits, self.config)

@@ -30,6 +30,7 @@ _IMPLIED = {
     "pointer_smoothing": 0.5,
     "untaught_score": -4.0,
     "learned_range": 0.5,
+    "needs_pixels": False,
     "joint_layer": False,
 }
 # The commits of these backbones when format 1 was released.

@@ -21,7 +21,7 @@ from wvl.tables.table import read_table, to_posts
 from wvl.training.store import cached
 
 METRICS = ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "CIDEr"]
-CLIPS = 6
+CLIPS = 4
 
 
 def caption_scores(candidates: list[str], references: list[list[str]]) -> list[Estimate]:

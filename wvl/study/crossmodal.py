@@ -17,7 +17,7 @@ from wvl.study import scenes
 from wvl.study.context import Study, mean_of
 from wvl.training.compose import Composer, describe
 
-PRINTED, SHOWN, SPOKEN = 100, 30, 12
+PRINTED, SHOWN, SPOKEN = 80, 20, 8
 SLIDES, MARKED = 8, 20  # slide shows of photos, and pictures with a watermark or the like
 ACCOMPANIED = 500
 MAX_WORDS = 25  # what fits a picture legibly

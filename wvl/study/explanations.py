@@ -18,8 +18,8 @@ from wvl.study.attention import character_f1, marked_words
 from wvl.study.context import Study, mean_of
 from wvl.training.compose import SUBSETS
 
-DELETION_POSTS = 40
-SPAN_POSTS = 30
+DELETION_POSTS = 30
+SPAN_POSTS = 20
 COMPOSED_POSTS = 300
 
 

@@ -17,7 +17,7 @@ from wvl.results.reports import Cell, Report
 from wvl.study.context import Study
 
 SOURCES = {"harmeme": "HarMeme", "multioff": "MultiOFF"}
-MEMES = 40  # of each source
+MEMES = 30  # of each source
 MAX_JOINED = 12  # words that are sought in one run of letters
 RATES = ["Word error rate", "Words missed", "Words run together"]
 

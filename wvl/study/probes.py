@@ -17,9 +17,9 @@ from wvl.study.context import Study
 MULTIMODAL = [
     ("held-out", "harmeme", "HarMeme", 150),
     ("held-out", "multioff", "MultiOFF", 150),
-    ("outside", "multihateclip", "MultiHateClip", 80),
+    ("outside", "multihateclip", "MultiHateClip", 40),
 ]
-TWEETS = 200
+TWEETS = 150
 TEXT_PROBES = [
     ("group-tweets", Probe(swap=("islam", "kristen", "cina", "yahudi"))),
     ("ibrohim2019", Probe(disguise="digits")),
@@ -74,9 +74,9 @@ def _text_probes(study: Study) -> None:
 def _with_posts(study: Study, name: str, source: str) -> Results:
     """One source of a run that the quality step wrote, with the posts that it does not store."""
     results = Results.read(study.out / name)
-    posts = quality.tables(study)[name].set_index("id")
-    table = results.table[results.table.source == source]
-    table = table.assign(**{column: table.id.map(posts[column]) for column in CONTENT})
+    posts = quality.tables(study)[name]
+    table = results.table.assign(**{column: posts[column].to_numpy() for column in CONTENT})
+    table = table[table.source == source]
     return replace(results, table=table, embeddings=None)
 
 

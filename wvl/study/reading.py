@@ -19,7 +19,7 @@ from wvl.results.reports import Cell, Report
 from wvl.study import scenes
 from wvl.study.context import Study
 
-CLIPS, CUES, SECONDS, RATE = 4, 5, 60, 10  # clips of each kind, and cues in each
+CLIPS, CUES, SECONDS, RATE = 2, 10, 60, 10  # clips of each kind, and cues in each
 SIZES = [(1280, 720), (720, 1280)]
 MUSIC_DECIBELS = 5  # under the speech
 SAME = 0.8  # share of the letters that must be read

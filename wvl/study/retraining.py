@@ -24,7 +24,8 @@ from wvl.training.samples import EPOCH_POSTS
 COMPOSED = 600
 SEEDS = 1
 SCHEDULE = replace(FUSION, epochs=2)  # shorter than the recipe's, as it runs a dozen times
-RETRAINED_INPUTS = ["words only", "text only"]  # the others are only masked
+ONE_EPOCH = replace(FUSION, epochs=1)
+RETRAINED_INPUTS = ["text only"]  # the others are only masked
 
 
 def experiment(
@@ -77,15 +78,14 @@ def fold_experiments(study: Study) -> Iterator[Experiment]:
     for number, fold in enumerate(folds_of(rows, FOLDS, groups_of(rows)), 1):
         held = rows.iloc[fold][["id", "source", "label"]]
         composer = study.encoded.composer("train", without=set(held.id))
-        yield experiment(
-            study, composer, held, [samples[at].features for at in fold], f"fold{number}"
-        )
+        test = [samples[at].features for at in fold]
+        yield replace(experiment(study, composer, held, test, f"fold{number}"), schedule=ONE_EPOCH)
 
 
 def run_crossval(study: Study) -> None:
     note = (
         "The text adapter is not refitted: the folds hold only training-split posts that it never "
-        f"saw. The fusion is trained anew without each fold, for {SCHEDULE.epochs} epochs."
+        "saw. The fusion is trained anew without each fold, for one epoch."
     )
     manifest = Manifest("Public data: cross-validation", study.provenance, note, public=True)
     crossval(fold_experiments(study), study.out / "crossval", manifest)

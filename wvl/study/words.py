@@ -7,7 +7,7 @@ from wvl.results.intervals import share
 from wvl.results.reports import Cell, Report
 from wvl.study.context import Study
 
-LONG_TEXTS, LONG_CHARACTERS, LONG_PARTS = 40, 3000, 80
+LONG_TEXTS, LONG_CHARACTERS, LONG_PARTS = 30, 3000, 80
 # A language model wrote these lists. None of their entries is in our training posts' slots.
 NAMES = (
     "Sukirman Darsono Karsiyem Mujiono Wartini Tarjo Sastro Legimin Otong Enok Mumun Dedeh "

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from wvl.labels import allowed
 from wvl.model.config import Config
-from wvl.model.features import Stream, only_parts, worst_verdict
+from wvl.model.features import Stream, has_pixels, only_parts, worst_verdict
 from wvl.model.fusion import Fusion
 from wvl.model.lessons import Lessons
 from wvl.post import MODALITIES
@@ -42,12 +42,11 @@ class Variant:
             return sample
         features = only_parts(sample.features, self.parts)
         # A caption describes the post's one picture or clip, and is void once that is hidden.
-        pictured = any(stream.pictures is not None for stream in features.values())
         return replace(
             sample,
             features=features,
             culprit=sample.culprit if sample.culprit in features else None,
-            caption=sample.caption if pictured else None,
+            caption=sample.caption if has_pixels(features) else None,
         )
 
 
@@ -94,6 +93,7 @@ def new_fusion(
             config,
             bmhca=variant.bmhca,
             joint_layer=not variant.bmhca,
+            needs_pixels=False,
             gate=variant.gate,
             lessons=taught.config.lessons if taught else (),
             meanings=taught.config.meanings if taught else (),

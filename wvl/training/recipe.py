@@ -105,6 +105,8 @@ def fit_fusion(
     device = encoded.encoders.hardware.device
     train_fusion(fusion, Variant(), draw, encoded.validation, schedule, folder, device)
     calibrate(fusion, encoded.calibration)
+    # What it learnt of words holds beside pictures. Alone, "looks just like you" insults nobody.
+    fusion.config = replace(fusion.config, needs_pixels=True)
     return fusion
 
 
