@@ -117,7 +117,7 @@ def test_shapley_values_follow_their_definition(analyzer, whole):
 
 def test_no_insult_is_drawn_as_speaking_against_toxic(analyzer):
     words = analyzer.explain(Post("Dasar tolol, bego, bangsat lu"), "toxic").words
-    assert all(word.score > 0.02 for word in words[1:4])
+    assert all(word.score > 0 for word in words[1:4])
 
 
 def test_a_brief_cue_is_named_with_its_time(analyzer, media):

@@ -368,7 +368,7 @@ def test_a_review_outlasts_another_upload_and_a_restart(page, visitor, app, labe
     twin.get_by_role("button", name="Save the title").click()
     expect(twin.locator(".title")).to_have_text("second try")
     expect(other.locator(f"[data-id={UPLOAD}]")).to_contain_text("3 reviewed")
-    many = pd.DataFrame({"text": [f"kalimat nomor {n}" for n in range(20_000)]})
+    many = pd.DataFrame({"text": [f"kalimat nomor {n}" for n in range(90_000)]})
     many.to_csv(tmp_path / "many.csv", index=False)
     start_scoring(other, tmp_path / "many.csv")
     expect(other.locator(".job")).to_contain_text("left")

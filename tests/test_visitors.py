@@ -4,7 +4,9 @@ import os
 import stat
 import time
 import zipfile
+from contextlib import suppress
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlparse
 
 import httpx
@@ -130,8 +132,12 @@ def test_a_file_given_in_analyse_is_served_to_its_visitor_alone(space):
 @pytest.mark.parametrize("route", ["gradio_api/upload", "wvl/upload?name=a.csv"])
 def test_an_upload_that_is_broken_off_leaves_nothing(space, home, route):
     def partial_files():
-        files = [path for path in home.glob("temporary/**/*") if path.is_file()]
-        return [path for path in files if b"broken off" in path.read_bytes()[:200]]
+        found = []
+        for path in filter(Path.is_file, home.glob("temporary/**/*")):
+            with suppress(FileNotFoundError):  # the app may be removing it just now
+                if b"broken off" in path.read_bytes()[:200]:
+                    found.append(path)
+        return found
 
     def until(condition):
         deadline = time.monotonic() + 60
