@@ -13,7 +13,7 @@ import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
@@ -88,8 +88,9 @@ def launch(
     scratch = Scratch()
     scratch.start()
     site: Future[Site] = Future()
+    open_site = cache(partial(_open_site, results, worker, scratch, shared))
     if results:  # a malformed folder is refused at once
-        site.set_result(_open_site(results, worker, scratch, shared))
+        open_site()
     app, routers = build(worker, site, scratch, find_checkpoint(checkpoint))
     opened = Event()
     with app:
@@ -116,10 +117,10 @@ def launch(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         opened.wait(FIRST_PAGE_SECONDS)
-        if not results:
-            site.set_result(_open_site(results, worker, scratch, shared))
+        ready = open_site()
         worker.start(load_all=shared)
-        site.result().resume_jobs()
+        ready.resume_jobs()  # before any page is drawn, which would show them as stopped
+        site.set_result(ready)
         app.block_thread()
     scratch.remove()
     sys.stdout.flush()
