@@ -40,7 +40,7 @@ def test_the_example_notebook_finds_its_cause_and_shows_its_views(browser, tmp_p
     expect(page.get_by_text("McNemar").first).to_be_visible()
     expect(page.frame_locator("[title='Measured effects']").locator("body")).to_contain_text("bola")
     attention = page.frame_locator("[title='Label and attention']").locator("wvl-attention")
-    head = attention.locator(".overview [aria-pressed]").last
+    head = attention.locator(".overview [aria-pressed]").first
     head.click()
     expect(head).to_have_attribute("aria-pressed", "true")
     expect(attention).to_contain_text("kucing")
