@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wvl.inference.regions import region_effects
 from wvl.inference.sentence import sentence
 from wvl.inference.shapley import exact_shapley, sampled_shapley
+from wvl.media.reading import Line, Reading, Script
 from wvl.result import Effect
 
 
@@ -51,3 +53,29 @@ def test_the_sentence_tells_pixels_from_printed_words(words, picture, named):
     by_parts = {group: {"toxic": p, "neutral": 0, "non-toxic": 1 - p} for group, p in toxic.items()}
     effects = [Effect("image", "bodoh", 0.5, "image_text", 0)]
     assert named in sentence("toxic", by_parts, {"image_text": words, "image": picture}, effects)
+
+
+def test_regions_that_each_suffice_share_the_effect():
+    picture = np.zeros((90, 90, 3), np.uint8)
+    picture[30:60, :60] = 255
+
+    def shows_white(readings):
+        return [float((reading.picture == 255).any()) for reading in readings]
+
+    effects = region_effects(Reading({"image_text": Script.typed("")}, picture), shows_white)
+    found = {effect.text: effect.score for effect in effects if effect.score}
+    assert found == {"middle left": 0.5, "middle centre": 0.5}
+
+
+def test_where_pixels_do_not_matter_only_a_regions_words_are_hidden():
+    picture = np.random.default_rng(0).integers(0, 255, (90, 90, 3), np.uint8)
+    script = Script.of_lines([Line("tolol", box=(0.7, 0.0, 0.9, 0.2))])
+    pictures = set()
+
+    def has_words(readings):
+        pictures.update(reading.picture.tobytes() for reading in readings)
+        return [float(bool(reading.scripts["image_text"].words)) for reading in readings]
+
+    effects = region_effects(Reading({"image_text": script}, picture), has_words)
+    assert {effect.text: effect.score for effect in effects if effect.score} == {"top right": 1}
+    assert len(pictures) == 2

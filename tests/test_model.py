@@ -81,6 +81,17 @@ def test_absent_modalities_padding_and_batch_mates_change_nothing(changes, batch
         assert all(gate[at] == 0 for at, m in enumerate(MODALITIES) if m not in post)
 
 
+def test_posts_without_pixels_score_as_the_whole_network_would():
+    fusion = random_fusion(replace(TINY, needs_pixels=True))
+    fusion.temperature.fill_(1.3)
+    subsets = [["text"], ["image_text"], ["text", "speech"], ["text", "image"], ["speech"]]
+    posts = [only_parts(features(), parts) for parts in subsets] + [{"video": Stream()}]
+    scores, gate = fusion.score(posts)
+    output = fusion(posts)
+    torch.testing.assert_close(scores, output.logits.log_softmax(-1), atol=2e-4, rtol=1e-4)
+    torch.testing.assert_close(gate, output.log_gate.exp(), atol=2e-4, rtol=1e-4)
+
+
 def test_a_stream_that_is_present_and_empty_gives_numbers():
     scores, gate = random_fusion().score(
         [{"text": Stream()}, {"video": Stream(), **features(["text"])}]

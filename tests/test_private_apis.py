@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import re
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,8 +49,9 @@ def test_gradio_asks_our_cache_hook_before_it_fetches_an_address(monkeypatch):
 
     monkeypatch.setattr("gradio.processing_utils.async_ssrf_protected_download", fetch)
     sent = {"path": "https://example.invalid/a.png", "meta": {"_type": "gradio.FileData"}}
-    with pytest.raises(gr.Error, match="not its address"):
-        asyncio.run(async_move_files_to_cache(sent, RawFile()))
+    # Playwright may have a loop running on this thread.
+    with ThreadPoolExecutor() as pool, pytest.raises(gr.Error, match="not its address"):
+        pool.submit(asyncio.run, async_move_files_to_cache(sent, RawFile())).result()
 
 
 def test_zerogpu_looks_for_the_visitor_where_we_put_them():

@@ -35,6 +35,7 @@ SIZES = {
     "training.recipe": {"EPOCH_POSTS": 64, "FROM_BACKBONE_EPOCHS": 1},
     "training.encoded_corpus": {"VALIDATION_POSTS": 40},
     "training.ngrams": {"BUCKETS": 4096},
+    "training.public_texts": {"WORDINGS_DRAWS": 40},
     "training.teaching": {"PHRASES_A_NOUN": 1},
     "study.captions": {"CLIPS": 1},
     "study.crossmodal": dict.fromkeys(["PRINTED", "SHOWN", "SPOKEN", "SLIDES", "MARKED"], 1)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -15,6 +15,7 @@ from wvl.inference.engine import Engine
 from wvl.media.processors import Processors
 from wvl.media.reader import Reader
 from wvl.media.reading import Reading
+from wvl.memory import collector_paused
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.features import Features
 from wvl.model.hardware import Hardware
@@ -154,7 +155,9 @@ class Analyzer:
 
     def score(self, posts: list[Post], progress: Progress = silent) -> pd.DataFrame:
         """One batch's predictions, with the signals that tell kinds of failure apart."""
-        return self._run(Engine.score, *self.read_batch(posts, progress))
+        has_files = any(post.image or post.video for post in posts)  # and may take minutes
+        with nullcontext() if has_files else collector_paused():
+            return self._run(Engine.score, *self.read_batch(posts, progress))
 
     def encode(self, posts: Iterable[Post]) -> Iterator[tuple[list[Features], pd.DataFrame]]:
         """Batch by batch: the encoders' output on the CPU, and the words read or why none were."""

@@ -1,7 +1,7 @@
 """Measured effects: what a modality, part, word, region, moment or head adds to a probability.
 
-Modalities and parts get exact Shapley values, and words get Shapley values by sampling. Regions,
-moments and heads are taken out one at a time. Nothing here needs gradients.
+Modalities and parts get exact Shapley values, and words get Shapley values by sampling. Moments
+and heads are taken out one at a time. Nothing here needs gradients.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,8 @@ import torch
 from numpy.typing import NDArray
 
 from wvl.errors import InputError
-from wvl.inference.encoding import Encoders, centred_in, grid_boxes
+from wvl.inference.encoding import Encoders
+from wvl.inference.regions import Probability, region_effects
 from wvl.inference.sentence import sentence
 from wvl.inference.shapley import Coalitions, exact_shapley, sampled_shapley
 from wvl.labels import LABELS
@@ -25,8 +26,6 @@ from wvl.post import CHANNELS, MODALITIES
 from wvl.result import PARTS, Effect, Explanation, Subset
 
 MAX_EXPLAINED = 64  # words of one passage; of a longer one, the window that decides is explained
-REGION_GRID = 3
-_REGIONS = [f"{y} {x}" for y in ("top", "middle", "bottom") for x in ("left", "centre", "right")]
 Trial = tuple[Effect, Reading]  # what is taken out, and the post without it
 Probabilities = dict[tuple[str, ...], dict[str, float]]  # given each subset of the post
 
@@ -46,6 +45,7 @@ def explain(
     by_parts = score_parts(features, fusion)
     parts = dict.fromkeys(PARTS, 0.0) | shapley_values(by_parts, label, baseline)
     words = word_effects(reading, encoders, fusion, label)
+    probability = probability_of(label, encoders, fusion)
     return Explanation(
         label=label,
         baseline=baseline,
@@ -56,8 +56,8 @@ def explain(
         alone={part: by_parts[part,] for part in parts_of(features)},
         subsets=subsets,
         words=words,
-        regions=region_effects(reading, encoders, fusion, label),
-        moments=_removal_effects(reading, list(_without_moments(reading)), encoders, fusion, label),
+        regions=region_effects(reading, probability),
+        moments=_moment_effects(reading, probability),
         heads=head_effects(features, fusion, target),
         sentence=sentence(label, by_parts, parts, words),
     )
@@ -112,7 +112,7 @@ def word_effects(
         return replace(focused, scripts=scripts)
 
     def value(coalitions: Coalitions) -> list[float]:
-        return _probabilities(list(map(with_words, coalitions)), encoders, fusion, label)
+        return probability_of(label, encoders, fusion)(list(map(with_words, coalitions)))
 
     scores = sampled_shapley(value, len(players)).tolist()
     return tuple(
@@ -121,10 +121,12 @@ def word_effects(
     )
 
 
-def region_effects(
-    reading: Reading, encoders: Encoders, fusion: Fusion, label: str
-) -> tuple[Effect, ...]:
-    return _removal_effects(reading, list(_without_regions(reading)), encoders, fusion, label)
+def probability_of(label: str, encoders: Encoders, fusion: Fusion) -> Probability:
+    def probability(readings: list[Reading]) -> list[float]:
+        scores, _ = fusion.score(encoders.encode(readings))
+        return scores[:, LABELS.index(label)].exp().tolist()
+
+    return probability
 
 
 def _subsets(members: Sequence[str]) -> list[tuple[str, ...]]:
@@ -135,20 +137,11 @@ def _by_label(log_probabilities: torch.Tensor) -> dict[str, float]:
     return dict(zip(LABELS, log_probabilities.exp().tolist(), strict=True))
 
 
-def _probabilities(
-    readings: list[Reading], encoders: Encoders, fusion: Fusion, label: str
-) -> list[float]:
-    scores, _ = fusion.score(encoders.encode(readings))
-    return scores[:, LABELS.index(label)].exp().tolist()
-
-
-def _removal_effects(
-    whole: Reading, trials: list[Trial], encoders: Encoders, fusion: Fusion, label: str
-) -> tuple[Effect, ...]:
+def _moment_effects(whole: Reading, probability: Probability) -> tuple[Effect, ...]:
+    trials = list(_without_moments(whole))
     if not trials:
         return ()
-    readings = [whole, *(without for _, without in trials)]
-    before, *after = _probabilities(readings, encoders, fusion, label)
+    before, *after = probability([whole, *(without for _, without in trials)])
     return tuple(
         replace(effect, score=before - without)
         for (effect, _), without in zip(trials, after, strict=True)
@@ -164,23 +157,6 @@ def _focus(reading: Reading, features: Features) -> tuple[Reading, dict[str, int
             scripts[channel] = replace(script, words=script.words[start:stop])
             offsets[channel] = start
     return replace(reading, scripts=scripts), offsets
-
-
-def _without_regions(reading: Reading) -> Iterator[Trial]:
-    """A region is painted in the picture's mean colour, and the words printed in it go too."""
-    if reading.picture is None:
-        return
-    height, width, _ = reading.picture.shape
-    script, mean = reading.scripts["image_text"], reading.picture[::8, ::8].mean((0, 1))
-    for name, box in zip(_REGIONS, grid_boxes(REGION_GRID), strict=True):
-        left, top, right, bottom = box
-        picture = reading.picture.copy()
-        rows = slice(round(top * height), round(bottom * height))
-        columns = slice(round(left * width), round(right * width))
-        picture[rows, columns] = mean
-        words = tuple(word for word in script.words if not (word.box and centred_in(word.box, box)))
-        scripts = reading.scripts | {"image_text": replace(script, words=words)}
-        yield Effect("image", name, 0, box=box), replace(reading, picture=picture, scripts=scripts)
 
 
 def _without_moments(reading: Reading) -> Iterator[Trial]:

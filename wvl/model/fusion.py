@@ -42,13 +42,16 @@ CPU_TOKENS, GPU_TOKENS = 2**11, 2**15  # in a batch for inference, with its padd
 SMALLEST_PROBABILITY = 1e-7
 # Training starts with streams that find nothing themselves, mostly trust the verdict on their
 # words, and pool wholes over parts, and with a gate that leans to the worst stream.
-START_OWN_LOGITS, START_TRUST_LOGIT, START_GATE_LOGIT = (-3.0, -5.0, 0.0), 1.5, 0.0
+START_OWN_LOGITS, START_TRUST_LOGIT, START_GATE_LOGIT = (-3.0, -6.0, 0.0), 3.0, 0.0
 START_WHOLE_BIAS, START_WORST_FIRST = 3.0, 3.0
 
 
 @dataclass(frozen=True)
 class Output:
     logits: Tensor  # [B, C]
+    opinions: Tensor  # [B, M, C] each stream's log-probabilities
+    verdicts: Tensor  # [B, M, C] the text encoder's, on each stream's words
+    pooled: Tensor  # [B, M, D] what each stream's opinion rests on
     log_gate: Tensor  # [B, M], minus infinity where a modality is absent
     attention: dict[Direction, Tensor]  # [B, heads, queries, keys]
     tokens: dict[str, Tensor]  # [B, T, D], synchronised
@@ -174,7 +177,8 @@ class Fusion(nn.Module):
             joined = torch.cat([logits, pooled], -1) * present[..., None]
             mixed = mixed + self.concatenated(joined.flatten(1))
         masks = {m: stream.mask for m, stream in streams.items()}
-        return Output(mixed / self.temperature, log_gate, attention, states, masks)
+        mixed = mixed / self.temperature
+        return Output(mixed, logits, verdicts, pooled, log_gate, attention, states, masks)
 
     @torch.no_grad()
     def score(self, posts: Sequence[Features]) -> tuple[Tensor, Tensor]:
@@ -184,6 +188,13 @@ class Fusion(nn.Module):
         """
         scores = torch.tensor(self.config.class_prior).log().repeat(len(posts), 1)
         gate = torch.zeros(len(posts), len(MODALITIES))
+        plain = {at: post for at, post in enumerate(posts) if self._has_nothing_to_fuse(post)}
+        if plain:
+            verdicts = [worst_verdict(post.values(), self.config) for post in plain.values()]
+            scores[list(plain)] = (torch.stack(verdicts) / self.temperature.cpu()).log_softmax(-1)
+            gate[list(plain), [MODALITIES.index(m) for (m,) in plain.values()]] = 1
+
+        posts = [{} if at in plain else post for at, post in enumerate(posts)]
         batches = like_batches(posts, CPU_TOKENS if self.temperature.is_cpu else GPU_TOKENS)
         logits, log_gates = [], []
         for batch in batches:
@@ -195,6 +206,11 @@ class Fusion(nn.Module):
             scores[filled] = torch.cat(logits).log_softmax(-1).cpu()
             gate[filled] = torch.cat(log_gates).exp().cpu()
         return scores, gate
+
+    def _has_nothing_to_fuse(self, post: Features) -> bool:
+        """Whether `forward` would give the verdict on the post's one stream, after much work."""
+        keeps_verdicts = self.config.needs_pixels and self.concatenated is None
+        return keeps_verdicts and len(post) == 1 and not has_pixels(post)
 
     def _tokens(
         self, modality: str, batches: dict[str, PartBatch], present: Tensor, attends: bool

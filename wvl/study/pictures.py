@@ -9,9 +9,9 @@ import torch
 from tqdm import tqdm
 
 from wvl.corpus.merge import filled
-from wvl.inference.encoding import grid_boxes
 from wvl.inference.engine import Engine
-from wvl.inference.explain import REGION_GRID, region_effects
+from wvl.inference.explain import probability_of
+from wvl.inference.regions import BOXES, region_effects
 from wvl.labels import LABELS, NON_TOXIC, TOXIC
 from wvl.media.reading import Box, Reading
 from wvl.model.features import Features, Stream
@@ -136,7 +136,7 @@ def _regions(study: Study) -> Check:
 
 def region_is_attended(engine: Engine, reading: Reading) -> bool:
     attended = _by_region(engine.analyze(reading).attention["text", "image"])
-    effects = region_effects(reading, engine.encoders, engine.fusion, TOXIC)
+    effects = region_effects(reading, probability_of(TOXIC, engine.encoders, engine.fusion))
     return int(np.argmax([effect.score for effect in effects])) in np.argsort(-attended)[:2]
 
 
@@ -147,8 +147,7 @@ def _by_region(attention: AttentionMap) -> np.ndarray:
     patches = [
         (t.box, w) for t, w in zip(attention.keys, weights, strict=True) if t.kind == "patch"
     ]
-    regions = grid_boxes(REGION_GRID)
-    return np.array([sum(w * _overlap(box, r) for box, w in patches if box) for r in regions])
+    return np.array([sum(w * _overlap(box, r) for box, w in patches if box) for r in BOXES])
 
 
 def _overlap(one: Box, other: Box) -> float:

@@ -7,9 +7,9 @@ picture gives the label away.
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -25,14 +25,14 @@ from wvl.training.pictures import Pictures
 SUBSETS = [group for size in (1, 2, 3) for group in combinations(MODALITIES, size)]
 FLAGGED_SHARE = 0.35  # HarMeme's own
 # The shares of the kinds of post. With more memes, they are learnt by heart.
-MIX = {"words": 0.3, "meme": 0.14, "reworded meme": 0.14, "pair": 0.42}
+MIX = {"words": 0.22, "meme": 0.26, "reworded meme": 0.16, "pair": 0.36}
 PICTURE_MIX = {"photo": 0.36, "small photo": 0.24, "drawn": 0.26, "meme": 0.14}
 # Of pairs: words that liken someone to the picture or not, and an unflattering picture or not.
 PAIR_MIX = {
     (True, True): FLAGGED_SHARE,
-    (True, False): 0.3,
-    (False, True): 0.28,
-    (False, False): 0.07,
+    (True, False): 0.35,
+    (False, True): 0.22,
+    (False, False): 0.08,
 }
 UNFLATTERING_MIX = {True: 0.3, False: 0.6, None: 0.1}  # of the pictures beside other words
 QUIET = 0.8  # P(non-toxic) from which the adapter is sure that words are harmless
@@ -40,6 +40,7 @@ FRAME_COUNTS = [1, 1, 1, 2, 2, 2, 3, 6]
 # The chance of each choice in composing a post.
 IN_A_CLIP, PAIR_TYPED, TWO_BAD_PARTS, WITH_PIXELS, MORE_WORDS = 0.2, 0.65, 0.1, 0.85, 0.5
 OVERLAY, MEME_COMPANY, PAIR_COMPANY, WORDLESS_MEME = 0.25, 0.2, 0.1, 0.15
+WITHOUT_PICTURE = 0.15  # of the likenings that insult nobody
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ class Text:
     id: str
     label: str
     passage: Passage
+
+
+class Clues(NamedTuple):
+    """The two facts that decide a pair, and the modality that holds its words."""
+
+    modality: str
+    likens: bool
+    unflattering: bool
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Sample:
     culprit: str | None = None  # the one bad modality, where that is known
     caption: str | None = None
     parts: dict[str, str] = field(default_factory=dict)  # ids, by channel or "image" or "video"
+    clues: Clues | None = None
 
 
 def describe(samples: Sequence[Sample], source: str) -> pd.DataFrame:
@@ -167,10 +177,13 @@ class Composer:
         where = _image_or_video(rng)
         channel = "text" if rng.random() < PAIR_TYPED else f"{where}_text"
         draft = _Draft(rng, {channel: text}, {where: self._carrier(rng, where, unflattering)})
+        if likens and not unflattering and rng.random() < WITHOUT_PICTURE:
+            draft.pictures.clear()
         self._add_company(draft, PAIR_COMPANY)
-        if likens and unflattering:  # the words are what insults, once they have seen the picture
-            return self._finish(draft, TOXIC, "pair", CHANNELS[channel])
-        return self._finish(draft, NON_TOXIC, "pair")
+        clues = Clues(CHANNELS[channel], likens, unflattering)
+        # The words are what insults, once they have seen the picture.
+        label, culprit = (TOXIC, clues.modality) if likens and unflattering else (NON_TOXIC, None)
+        return replace(self._finish(draft, label, "pair", culprit), clues=clues)
 
     def pair(self, wording: Text, picture: int, rng: random.Random) -> Sample:
         """The wording, typed, beside the picture with this number."""

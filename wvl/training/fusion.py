@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from accelerate.utils import set_seed
 from torch import Tensor, nn
 
 from wvl.labels import allowed
 from wvl.model.config import Config
 from wvl.model.features import Stream, has_pixels, only_parts, worst_verdict
-from wvl.model.fusion import Fusion
+from wvl.model.fusion import Fusion, Output
 from wvl.model.lessons import Lessons
 from wvl.post import MODALITIES
 from wvl.result import PARTS
@@ -23,6 +24,7 @@ MEASURED_POSTS = 400
 TRAINING_WORDS = 24  # of one passage
 TEMPERATURES = torch.linspace(0.5, 3, 51).tolist()
 ANCHOR, LABEL_SHARE = 1.2, 0.05  # loss weights on posts that are labelled by their words
+STREAM_ANCHOR, CLUE_LOSS = 0.7, 0.6  # weights of the two losses that shape composed posts
 Draw = Callable[[random.Random], list[Sample]]
 
 
@@ -47,6 +49,7 @@ class Variant:
             features=features,
             culprit=sample.culprit if sample.culprit in features else None,
             caption=sample.caption if has_pixels(features) else None,
+            clues=None,
         )
 
 
@@ -54,6 +57,7 @@ class FusionTask(nn.Module):
     def __init__(self, fusion: Fusion, variant: Variant) -> None:
         super().__init__()
         self.fusion, self.variant = fusion, variant
+        self.clues = nn.Linear(fusion.config.width, 2)  # inference drops it
 
     def forward(self, batch: Sequence[Sequence[Sample]]) -> Tensor:
         """A batch comes in groups of like posts, which pad less."""
@@ -64,6 +68,8 @@ class FusionTask(nn.Module):
         config = self.fusion.config
         output = self.fusion([sample.features for sample in samples])
         loss = _label_loss(output.logits, samples, config).sum()
+        loss = loss + STREAM_ANCHOR * _stream_drift(output, samples).sum()
+        loss = loss + CLUE_LOSS * self._clue_loss(output, samples)
 
         if self.variant.gate and self.variant.gate_guidance:
             known = [
@@ -80,6 +86,18 @@ class FusionTask(nn.Module):
             mean = self.fusion.decoder.loss(list(captions.values()), tokens, mask)
             loss = loss + self.variant.caption_loss * len(captions) * mean
         return loss
+
+    def _clue_loss(self, output: Output, samples: Sequence[Sample]) -> Tensor:
+        """A pair's label needs two facts at once, and so is slow to teach either. Each is also
+        asked by itself, of the stream with the words or, in late fusion, of all streams together.
+        """
+        known = {row: sample.clues for row, sample in enumerate(samples) if sample.clues}
+        columns = [MODALITIES.index(clues.modality) for clues in known.values()]
+        pooled = output.pooled[list(known)]
+        asked = pooled[range(len(known)), columns] if self.variant.bmhca else pooled.sum(1)
+        truth = asked.new_tensor([(clues.likens, clues.unflattering) for clues in known.values()])
+        logits = self.clues(asked)
+        return F.binary_cross_entropy_with_logits(logits, truth.view(-1, 2), reduction="sum")
 
 
 def new_fusion(
@@ -153,6 +171,23 @@ def _label_loss(logits: Tensor, samples: Sequence[Sample], config: Config) -> Te
     labelled = set_loss(logits, _allowed(samples).to(logits.device))
     anchored = logits.new_tensor([sample.kind == "words" for sample in samples])
     return labelled.lerp(ANCHOR * drift + LABEL_SHARE * labelled, anchored)
+
+
+def _stream_drift(output: Output, samples: Sequence[Sample]) -> Tensor:
+    """For each post and modality: the distance from the verdict on its words, where that holds.
+
+    In a composed post, only words that liken someone to a picture may go beyond it. They must see
+    the picture to do so, which makes the label flow through the heads from words to pixels.
+    """
+    drift = (output.opinions.softmax(-1) - output.verdicts.softmax(-1)).abs().sum(-1)
+    anchored = [[_keeps_verdict(sample, m) for m in MODALITIES] for sample in samples]
+    return drift * drift.new_tensor(anchored)
+
+
+def _keeps_verdict(sample: Sample, modality: str) -> bool:
+    if modality not in sample.features:
+        return False
+    return sample.kind == "words" or (sample.kind == "pair" and modality != sample.culprit)
 
 
 def _can_be_guided(sample: Sample, culprit: str, config: Config) -> bool:

@@ -26,11 +26,13 @@ from wvl.training.public_texts import DRAWS, OFFSET_SOURCES
 
 BUCKETS = 2**18
 MAX_POSTS = 8000  # of one source
-PATTERN_COPIES = 8  # each with its slots filled anew
+PATTERN_COPIES = 24  # each with its slots filled anew
 MIN_POSTS = 3  # that an n-gram must occur in; to the model, a rarer one is as if absent
 REGULARISATION = 5.0  # as scikit-learn's C
 ITERATIONS = 80
-BLEND_POSTS = 120  # of each source's validation split
+BLEND_POSTS = 120  # of each real source's validation split
+# Written posts are taken whole. They hold the threats, sarcasm and counter-speech that real sources
+# have too few of, and that n-grams get wrong.
 
 
 def with_ngrams(
@@ -38,12 +40,13 @@ def with_ngrams(
 ) -> tuple[Config, Weights]:
     """The config and weights of `encoder`, which holds `adapter`, with an n-gram model added."""
     config = replace(encoder.config, ngram_buckets=BUCKETS)
-    texts = corpus[corpus.source.isin(DRAWS)].sample(frac=1, random_state=0)
+    texts = corpus[corpus.source.isin([*DRAWS, "wordings"])].sample(frac=1, random_state=0)
     train = texts[(texts.split == "train") & ~texts.for_fusion].groupby("source").head(MAX_POSTS)
     patterns = [train[train.source == "patterns"]] * (PATTERN_COPIES - 1)
     ngrams = fit_ngrams(pd.concat([train, *patterns]), config)
 
-    val = texts[texts.split == "val"].groupby("source").head(BLEND_POSTS)
+    val = texts[texts.split == "val"]
+    val = val[(val.groupby("source").cumcount() < BLEND_POSTS) | (val.source == "written")]
     passages = [clean(text).split() for text in filled(val, random.Random(0))]
     grouped = encoder.windows(passages)
     short = [len(windows) == 1 for windows in grouped]

@@ -10,17 +10,19 @@ Axes: F pictures, P patches, M meanings, W words, D an encoder's width, E the te
 import torch
 from torch import Tensor
 
+from wvl.model.config import Config
 from wvl.model.features import PATCH, WORD
 from wvl.model.lessons import MEANING, OFFSET, SUBJECT, Lessons
 from wvl.training.regression import fit_ridge
 
 SHARPNESS = 80  # the teacher's logit for a patch and a meaning is this times their cosine
 RIDGE = 100.0
-SHOWN_SHARE = 0.1  # of all pairs of a meaning and a picture, taken as showing it
-OTHER_WORDS_LESS = 5.0  # log-odds by which a word that names nothing looks less than a noun
-SUBJECT_STRENGTH = 3.0  # log-odds of looking at the subject rather than resting
-SUBJECT_SHARPNESS = 1.2
-CENTRE_PRIOR = 0.6  # how much being near the centre counts, beside being a thing
+SHOWN_SHARE = 0.2  # of all pairs of a meaning and a picture, taken as showing it
+OTHER_WORDS_LESS = 6.5  # log-odds by which a word that names nothing looks less than a noun
+SUBJECT_STRENGTH = 1.8  # log-odds of looking at the subject rather than resting
+# What makes a patch the subject, and how much: being any thing, part of a face, and central.
+THING_WEIGHT, FACE_WEIGHT, CENTRE_WEIGHT = 0.35, 0.7, 0.5
+FACE = ("face", "head", "eye", "snout", "animal")
 MEASURED_PICTURES = 300
 
 
@@ -31,7 +33,7 @@ def teach_patches(lessons: Lessons, patches: Tensor, embedded: Tensor, meanings:
     rows = inputs.flatten(0, 1)
     directions = embedded @ _principal_axes(meanings, lessons)
     fit_ridge(layer.linear, MEANING, rows, directions.flatten(0, 1), RIDGE)
-    subject = SUBJECT_SHARPNESS * _subject(embedded, meanings, lessons.config.image_grid)
+    subject = _subject(embedded, meanings, lessons.config)
     fit_ridge(layer.linear, SUBJECT, rows, subject.flatten(), RIDGE)
     strength = layer.linear(inputs[:MEASURED_PICTURES])[..., SUBJECT].logsumexp(-1)
     layer.linear.bias[SUBJECT] += SUBJECT_STRENGTH - strength.mean()
@@ -65,12 +67,18 @@ def _principal_axes(meanings: Tensor, lessons: Lessons) -> Tensor:
     return principal
 
 
-def _subject(embedded: Tensor, meanings: Tensor, side: int) -> Tensor:
-    """Scores [F, P] that are high where a patch looks like any thing, and is near the centre."""
+def _subject(embedded: Tensor, meanings: Tensor, config: Config) -> Tensor:
+    """Scores [F, P] that are high where people look first."""
+    side = config.image_grid
+    like_a_face = embedded @ meanings[[config.meanings.index(name) for name in FACE]].mean(0)
     like_a_thing = torch.stack([(SHARPNESS * p @ meanings.T).logsumexp(-1) for p in embedded])
     squares = (torch.arange(side) - (side - 1) / 2).square()
     central = -(squares[:, None] + squares).flatten()
-    return _z_scores(like_a_thing) + CENTRE_PRIOR * _z_scores(central)
+    return (
+        THING_WEIGHT * _z_scores(like_a_thing)
+        + FACE_WEIGHT * _z_scores(like_a_face)
+        + CENTRE_WEIGHT * _z_scores(central)
+    )
 
 
 def _z_scores(scores: Tensor) -> Tensor:

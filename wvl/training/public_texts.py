@@ -16,25 +16,26 @@ from wvl.training.adapter import AdapterTask, Example
 from wvl.training.loop import Schedule, fit
 from wvl.training.noise import add_noise, fragment
 
-# Posts for each epoch: (flagged, harmless). Each epoch goes on where the last one stopped. Memes
-# are left out, as their labels rest on the picture.
+# Posts for each epoch: (flagged, harmless). Each epoch, and each next seed, goes on where the last
+# one stopped. Memes are left out, as their labels rest on the picture.
 DRAWS = {
-    "ibrohim2019": (1900, 1400),
-    "codemixed": (1300, 1500),
-    "tiktok": (1400, 1500),
-    "group-tweets": (650, 450),
-    "indodiscourse": (220, 330),
-    "indomeme": (250, 250),
-    "game-chat": (600, 400),
-    "regional": (350, 150),
-    "informal": (0, 800),
+    "ibrohim2019": (2000, 1400),
+    "codemixed": (1000, 1100),
+    "tiktok": (1100, 1100),
+    "group-tweets": (400, 300),
+    "indodiscourse": (120, 180),
+    "indomeme": (150, 150),
+    "game-chat": (400, 300),
+    "regional": (200, 100),
+    "informal": (0, 600),
     "smsa": (0, 450),
     "davidson": (180, 120),
     "toxic-spans": (220, 0),
     "wiki-talk": (40, 400),
-    "written": (1500, 1300),
-    "patterns": (260, 620),
+    "written": (2700, 2400),
+    "patterns": (260, 900),
 }
+WORDINGS_DRAWS = 2000  # of the words meant for pictures, which are all harmless alone
 # These draw the line elsewhere than our classes do.
 OFFSET_SOURCES = [
     "indodiscourse",
@@ -48,6 +49,7 @@ OFFSET_SOURCES = [
 ]
 HARMLESS = [NON_TOXIC, NOT_TOXIC]
 FRAGMENT_SOURCES = ["smsa", "informal", "wiki-talk"]  # whose every sentence is harmless
+LIKENS_SOURCES = ["wordings", *FRAGMENT_SOURCES]  # the latter are taken never to liken
 FRAGMENTED = 0.5  # share of their posts cut to one sentence, as long text is read
 BURIED = 0.04  # share of posts set among harmless text
 WATERMARKED = 0.05
@@ -69,7 +71,7 @@ def train_adapter(
     val = val.sample(frac=1, random_state=0).groupby("source").head(VALIDATION_POSTS)
 
     def batches(epoch: int, rng: random.Random) -> list[list[Example]]:
-        return schedule.batches(_examples(encoder, train, epoch, rng))
+        return schedule.batches(_examples(encoder, train, schedule.seed + epoch, rng))
 
     task = AdapterTask(encoder, OFFSET_SOURCES)
     fit(task, batches, lambda: _validate(encoder, val), schedule, folder, device)
@@ -101,6 +103,8 @@ def _draw(rows: pd.DataFrame, epoch: int) -> pd.DataFrame:
     for (source, harmless), group in shuffled.groupby(["source", shuffled.label.isin(HARMLESS)]):
         count = DRAWS[source][int(harmless)]
         parts.append(group.iloc[np.arange(epoch * count, (epoch + 1) * count) % len(group)])
+    wordings = rows[rows.source == "wordings"]
+    parts.append(wordings.iloc[np.arange(WORDINGS_DRAWS) % len(wordings)])
     return pd.concat(parts)
 
 
@@ -122,11 +126,12 @@ def _examples(
             parts.append(rng.choice(overlays))
         rng.shuffle(parts)
         passages.append(clean(" ".join(parts)).split())
+    likens = (rows.kind == "likeness").where(rows.source.isin(LIKENS_SOURCES), None)
     examples = [
         # Any one window of a harmless post is harmless.
-        Example([rng.choice(windows)] if label == NON_TOXIC else windows, label, source)
-        for windows, label, source in zip(
-            encoder.windows(passages), rows.label, rows.source, strict=True
+        Example([rng.choice(windows)] if label == NON_TOXIC else windows, label, source, likening)
+        for windows, label, source, likening in zip(
+            encoder.windows(passages), rows.label, rows.source, likens, strict=True
         )
     ]
     rng.shuffle(examples)

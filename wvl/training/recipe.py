@@ -33,7 +33,7 @@ from wvl.training.samples import EPOCH_POSTS
 from wvl.training.store import weights_digest
 from wvl.training.teaching import teach
 
-ADAPTER = Schedule(epochs=1, rate=6e-4)
+ADAPTER = Schedule(epochs=1, rate=4e-4, seed=1)
 FROM_BACKBONE_EPOCHS = 5  # more, in place of those that a starting adapter has had
 FUSION = Schedule(epochs=5, rate=2.5e-3, ema_decay=0.98, weight_decay=0.5)
 
@@ -104,9 +104,9 @@ def fit_fusion(
     fusion = new_fusion(config, Variant(), lessons, draw, schedule.seed)
     device = encoded.encoders.hardware.device
     train_fusion(fusion, Variant(), draw, encoded.validation, schedule, folder, device)
-    calibrate(fusion, encoded.calibration)
-    # What it learnt of words holds beside pictures. Alone, "looks just like you" insults nobody.
+    # Without pixels it has learnt to keep the verdict. This makes that exact, and saves the work.
     fusion.config = replace(fusion.config, needs_pixels=True)
+    calibrate(fusion, encoded.calibration)
     return fusion
 
 
