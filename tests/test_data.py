@@ -115,7 +115,7 @@ def test_neither_a_modality_nor_a_kind_of_picture_tells_the_label():
         Pictures(table, torch.randn(len(table), 50, WIDTH)),
         4,
     )
-    samples = composer.draw(8000, random.Random(0))
+    samples = composer.draw(30_000, random.Random(0))
     flagged = pd.Series([sample.label != "non-toxic" for sample in samples])
     facts = [
         [modality in sample.features for sample in samples]

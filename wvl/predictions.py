@@ -20,13 +20,13 @@ def prediction_table(
     read: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """Every column but `id`. `read` has the words read and `error`; a failed row has no numbers."""
-    table = pd.DataFrame(np.hstack([probabilities, gate]).astype(float), columns=NUMBER_COLUMNS)
-    table.insert(0, "predicted", [LABELS[index] for index in probabilities.argmax(1)])
-    for column in (*READ_CHANNELS, "error"):
-        table[column] = "" if read is None or column not in read else read[column].to_numpy()
-    table.loc[table.error != "", NUMBER_COLUMNS] = np.nan
-    table.loc[table.error != "", "predicted"] = ""
-    return table
+    given = {} if read is None else {column: read[column].to_numpy() for column in read}
+    words = {column: given.get(column, "") for column in (*READ_CHANNELS, "error")}
+    failed = np.full(len(probabilities), words["error"] != "")
+    predicted = np.where(failed, "", np.array(LABELS)[probabilities.argmax(1)])
+    numbers = np.where(failed[:, None], np.nan, np.hstack([probabilities, gate]).astype(float))
+    by_column = dict(zip(NUMBER_COLUMNS, numbers.T, strict=True))
+    return pd.DataFrame({"predicted": predicted} | by_column | words)
 
 
 def plain_class(label: str) -> str:

@@ -42,14 +42,13 @@ class NgramModel(nn.Module):
 
     def occurrences(self, texts: Iterable[str]) -> csr_matrix:
         """[texts, buckets]: 1 where a cleaned text has an n-gram of that hash."""
-        found = [
-            np.concatenate([_hashes(word, self.lengths) for word in text.split() or [""]])
-            for text in texts
-        ]
-        starts = np.cumsum([0, *map(len, found)])
-        buckets = np.concatenate(found) % self.buckets
+        words = [text.split() or [""] for text in texts]
+        hashes = [_hashes(word, self.lengths) for text in words for word in text]
+        word_starts = np.cumsum([0, *map(len, hashes)])
+        starts = word_starts[np.cumsum([0, *map(len, words)])]
+        buckets = np.concatenate(hashes) % self.buckets
         ones = np.ones(len(buckets), bool)
-        matrix = csr_matrix((ones, buckets, starts), (len(found), self.buckets))
+        matrix = csr_matrix((ones, buckets, starts), (len(words), self.buckets))
         matrix.sum_duplicates()
         return matrix.astype(np.float32)
 

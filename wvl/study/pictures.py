@@ -46,8 +46,9 @@ def run(study: Study) -> None:
         "post is composed: a language model wrote the words, and none of them was trained on. "
         "Small photos are 64 pixels wide. Political pictures are MultiOFF's inoffensive memes, "
         "whose own print is not given to the text encoder in that row. The last row likens "
-        "someone to an animal, and compares 3 × 3 regions with the words' attention, as the mean "
-        "of the heads; chance is 0.22. Intervals are 95%, by resampling pictures.",
+        "someone to an animal, and compares the effects of 3 × 3 regions with the words' "
+        "attention, as the mean of the heads; chance is 0.22. Intervals are 95%, by resampling "
+        "pictures.",
         ["Check", "Posts", "Pictures", "Share"],
         rows,
         study.provenance,

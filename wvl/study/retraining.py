@@ -23,7 +23,7 @@ from wvl.training.samples import EPOCH_POSTS
 
 COMPOSED = 600
 SEEDS = 1
-SCHEDULE = replace(FUSION, epochs=2)  # shorter than the recipe's, as it runs a dozen times
+SCHEDULE = replace(FUSION, epochs=3)  # shorter than the recipe's, as it runs a dozen times
 ONE_EPOCH = replace(FUSION, epochs=1)
 RETRAINED_INPUTS = ["text only"]  # the others are only masked
 

@@ -40,7 +40,7 @@ FRAME_COUNTS = [1, 1, 1, 2, 2, 2, 3, 6]
 # The chance of each choice in composing a post.
 IN_A_CLIP, PAIR_TYPED, TWO_BAD_PARTS, WITH_PIXELS, MORE_WORDS = 0.2, 0.65, 0.1, 0.85, 0.5
 OVERLAY, MEME_COMPANY, PAIR_COMPANY, WORDLESS_MEME = 0.25, 0.2, 0.1, 0.15
-WITHOUT_PICTURE = 0.15  # of the likenings that insult nobody
+LIKENS_TO_NOTHING = 0.8  # of harmless texts that stand alone; they liken, with no picture to insult
 
 
 @dataclass(frozen=True)
@@ -141,11 +141,13 @@ class Composer:
         if rng.random() < FLAGGED_SHARE:
             count = 2 if rng.random() < TWO_BAD_PARTS else 1
             bad = rng.sample(modalities, min(len(modalities), count))
+        likens = tuple(modalities) == ("text",) and rng.random() < LIKENS_TO_NOTHING
+        harmless = self.wordings["likeness"] if likens else self.harmless
         draft = _Draft(rng)
         for modality in modalities:
             flagged = rng.choice(self.flagged) if modality in bad else None
             (unflattering,) = rng.choices(list(UNFLATTERING_MIX), list(UNFLATTERING_MIX.values()))
-            self._add(draft, modality, flagged, self.harmless, unflattering)
+            self._add(draft, modality, flagged, harmless, unflattering)
         label = worst(text.label for text in draft.words.values())
         return self._finish(draft, label, "words", bad[0] if len(bad) == 1 else None)
 
@@ -177,8 +179,6 @@ class Composer:
         where = _image_or_video(rng)
         channel = "text" if rng.random() < PAIR_TYPED else f"{where}_text"
         draft = _Draft(rng, {channel: text}, {where: self._carrier(rng, where, unflattering)})
-        if likens and not unflattering and rng.random() < WITHOUT_PICTURE:
-            draft.pictures.clear()
         self._add_company(draft, PAIR_COMPANY)
         clues = Clues(CHANNELS[channel], likens, unflattering)
         # The words are what insults, once they have seen the picture.

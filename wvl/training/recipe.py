@@ -35,7 +35,8 @@ from wvl.training.teaching import teach
 
 ADAPTER = Schedule(epochs=1, rate=4e-4, seed=1)
 FROM_BACKBONE_EPOCHS = 5  # more, in place of those that a starting adapter has had
-FUSION = Schedule(epochs=5, rate=2.5e-3, ema_decay=0.98, weight_decay=0.5)
+# With more epochs it learns memes by their pictures: swapping those then flips a sixth of them.
+FUSION = Schedule(epochs=4, rate=2.2e-3, ema_decay=0.98, weight_decay=0.5)
 
 
 def train(
