@@ -12,6 +12,7 @@ from wvl.explore.library import Library
 from wvl.labels import PROBABILITY_COLUMNS
 from wvl.model.checkpoint import Checkpoint
 from wvl.post import CHANNELS
+from wvl.results.fingerprints import fingerprints
 from wvl.results.runs import read_predictions
 from wvl.views.analysis import Example
 
@@ -40,6 +41,13 @@ def test_the_shipped_predictions_are_what_the_code_gives_now(library, analyzer):
     stored = library.run("examples").table.loc[posts.index, PROBABILITY_COLUMNS].to_numpy()
     now = analyzer.predict(to_posts(posts))[PROBABILITY_COLUMNS].to_numpy()
     assert abs(now - stored).max() < 0.06  # the study's CPU may have used another number format
+
+
+def test_the_shipped_examples_are_known_by_their_files_content(library):
+    table = library.run("examples").table
+    pictured = table[table.image != ""]
+    assert len(pictured) > 50
+    assert list(pictured.fingerprint) == fingerprints(pictured)
 
 
 def test_public_runs_hold_no_ones_words(library):

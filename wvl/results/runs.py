@@ -105,6 +105,7 @@ def write_run(
     signals: pd.DataFrame | None = None,
 ) -> None:
     """`posts` and `signals` have the rows of `predictions`, in its order."""
+    folder.mkdir(parents=True, exist_ok=True)  # or a path from it through `..` finds no file
     if posts is not None:
         posts = identified(posts, predictions, folder)
     if manifest.public:
