@@ -28,6 +28,13 @@ MARKUP = "<img src=x onerror=alert(1)>${1+1}{{7*7}}"
 NO_NETWORK = {"HF_ENDPOINT": "http://127.0.0.1:9"}
 
 
+def temporary_files(home, pattern="*"):
+    """Unlike `glob`, `os.walk` bears with a folder that the app removes meanwhile."""
+    walked = os.walk(home / "temporary")
+    files = [Path(folder, name) for folder, _, names in walked for name in names]
+    return [file for file in files if file.match(pattern)]
+
+
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     return tmp_path_factory.mktemp("space")
@@ -117,7 +124,7 @@ def test_one_visitor_never_gets_anothers_runs_files_notes_or_reviews(
     one.get_by_role("button", name="Delete").click()
     expect(one.locator("#data-runs")).to_contain_text("What to upload")
     assert [one.request.get(file).ok for file in files] == [False] * 3
-    assert not list(home.glob("temporary/**/rahasia*"))
+    assert not temporary_files(home, "rahasia*")
 
 
 def test_a_file_given_in_analyse_is_served_to_its_visitor_alone(space):
@@ -133,7 +140,7 @@ def test_a_file_given_in_analyse_is_served_to_its_visitor_alone(space):
 def test_an_upload_that_is_broken_off_leaves_nothing(space, home, route):
     def partial_files():
         found = []
-        for path in filter(Path.is_file, home.glob("temporary/**/*")):
+        for path in temporary_files(home):
             with suppress(FileNotFoundError):  # the app may be removing it just now
                 if b"broken off" in path.read_bytes()[:200]:
                     found.append(path)
@@ -169,7 +176,7 @@ def test_a_job_can_be_cancelled_resumed_and_deleted(visitor, space, home, tmp_pa
         expect(job).to_contain_text("Cancelled")
         job.get_by_role("button", name=then).click()
     expect(job).to_have_count(0)
-    assert not list(home.glob("temporary/**/many.csv"))
+    assert not temporary_files(home, "many.csv")
 
 
 def test_with_a_password_and_no_models(visitor, tmp_path):
