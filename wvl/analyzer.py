@@ -155,7 +155,8 @@ class Analyzer:
 
     def score(self, posts: list[Post], progress: Progress = silent) -> pd.DataFrame:
         """One batch's predictions, with the signals that tell kinds of failure apart."""
-        has_files = any(post.image or post.video for post in posts)  # and may take minutes
+        # A batch with files may take minutes, which is too long to go without the collector.
+        has_files = any(post.image or post.video for post in posts)
         with nullcontext() if has_files else collector_paused():
             return self._run(Engine.score, *self.read_batch(posts, progress))
 

@@ -1,4 +1,4 @@
-"""Handing freed memory back to the system."""
+"""Handing freed memory back to the system, and pausing the garbage collector."""
 
 import ctypes
 import gc

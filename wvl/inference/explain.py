@@ -97,6 +97,7 @@ def word_effects(
     """The players are the words of every channel. One that is left out is deleted."""
     (features,) = encoders.encode([reading])
     focused, offsets = _focus(reading, features)
+    probability = probability_of(label, encoders, fusion)
     players = [
         (channel, offsets[channel] + at, word)
         for channel, script in focused.scripts.items()
@@ -112,7 +113,7 @@ def word_effects(
         return replace(focused, scripts=scripts)
 
     def value(coalitions: Coalitions) -> list[float]:
-        return probability_of(label, encoders, fusion)(list(map(with_words, coalitions)))
+        return probability(list(map(with_words, coalitions)))
 
     scores = sampled_shapley(value, len(players)).tolist()
     return tuple(

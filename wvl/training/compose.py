@@ -40,7 +40,7 @@ FRAME_COUNTS = [1, 1, 1, 2, 2, 2, 3, 6]
 # The chance of each choice in composing a post.
 IN_A_CLIP, PAIR_TYPED, TWO_BAD_PARTS, WITH_PIXELS, MORE_WORDS = 0.2, 0.65, 0.1, 0.85, 0.5
 OVERLAY, MEME_COMPANY, PAIR_COMPANY, WORDLESS_MEME = 0.25, 0.2, 0.1, 0.15
-LIKENS_TO_NOTHING = 0.8  # of harmless texts that stand alone; they liken, with no picture to insult
+LIKENS_TO_NOTHING = 0.8  # share of lone harmless texts that say "looks like you", with no picture
 
 
 @dataclass(frozen=True)

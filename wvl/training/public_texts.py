@@ -49,7 +49,7 @@ OFFSET_SOURCES = [
 ]
 HARMLESS = [NON_TOXIC, NOT_TOXIC]
 FRAGMENT_SOURCES = ["smsa", "informal", "wiki-talk"]  # whose every sentence is harmless
-LIKENS_SOURCES = ["wordings", *FRAGMENT_SOURCES]  # the latter are taken never to liken
+LIKENS_SOURCES = ["wordings", *FRAGMENT_SOURCES]  # only wordings ever liken someone
 FRAGMENTED = 0.5  # share of their posts cut to one sentence, as long text is read
 BURIED = 0.04  # share of posts set among harmless text
 WATERMARKED = 0.05

@@ -35,7 +35,7 @@ from wvl.training.teaching import teach
 
 ADAPTER = Schedule(epochs=1, rate=4e-4, seed=1)
 FROM_BACKBONE_EPOCHS = 5  # more, in place of those that a starting adapter has had
-# With more epochs it learns memes by their pictures: swapping those then flips a sixth of them.
+# With seven epochs it learns memes by their pictures: swapping those flips a sixth of the labels.
 FUSION = Schedule(epochs=4, rate=2.2e-3, ema_decay=0.98, weight_decay=0.5)
 
 
