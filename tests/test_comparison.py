@@ -60,8 +60,33 @@ def test_a_comparison_agrees_with_scipy_and_scikit_learn(run):
     assert areas == pytest.approx([sk.roc_auc_score(truth, x) for x in (before, after)], abs=1e-4)
 
 
+@pytest.mark.parametrize("classes", [[T, C], [T, "neutral", C]])
+def test_the_permutation_test_agrees_with_scipy(run, classes):
+    rng = np.random.default_rng(1)
+    truth = np.resize(classes, 9)
+    before, after = np.where(rng.random(9) < 0.8, truth, C), rng.choice(classes, 9)
+    both = compare(run(truth, before), run(truth, after))
+
+    def gain(*said):
+        first, second = (sk.f1_score(truth, np.take(classes, x), average="macro") for x in said)
+        return second - first
+
+    codes = [[classes.index(label) for label in said] for said in (before, after)]
+    exact = stats.permutation_test(codes, gain, permutation_type="samples").pvalue
+    assert 0.01 < exact < 0.9
+    assert both.macro_f1_p_value == pytest.approx(exact, abs=0.01)
+
+
+def test_the_permutation_test_swaps_whole_groups(run):
+    labels, group = [T] * 20 + [C] * 20, ["a"] * 10 + ["b"] * 10 + ["c"] * 20
+    assert compare(run(labels, labels), run(labels, [C] * 40)).macro_f1_p_value < 0.001
+    grouped = compare(run(labels, labels, group=group), run(labels, [C] * 40, group=group))
+    assert grouped.macro_f1_p_value == pytest.approx(0.5, abs=0.01)
+
+
 def test_a_run_does_not_differ_from_itself(run):
     both = compare(*[run([T, C, C], [T, T, C])] * 2)
+    assert both.macro_f1_p_value == 1
     assert (len(both.flipped), both.p_value, both.differences["accuracy"].high) == (0, 1, 0)
 
 

@@ -134,6 +134,15 @@ def test_reliance_finds_the_part_that_holds_the_cue(posts, tmp_path):
     assert len(api.load_run(tmp_path / "kept" / "without-the-speech").posts) == 300
 
 
+def test_reliance_finds_a_fall_in_macro_f1_that_leaves_accuracy_alone():
+    speech = [f"goblok {n}" for n in range(100)] + [f"halo {n}" for n in range(150)]
+    labels = ["toxic"] * 50 + ["non-toxic"] * 200
+    posts = pd.DataFrame({"text": "lihat ini", "speech": speech, "label": labels})
+    found = api.evaluate(posts, model=flagging("goblok")).reliance()
+    assert found.comparisons["Without the speech"].p_value == 1
+    assert found.sentence == "It does worse: without the speech."
+
+
 def test_without_labels_reliance_counts_the_flips_alone(posts):
     run = api.evaluate(posts[["text"]][:20], model=flagging("goblok"), unlabelled=True)
     report = run.reliance().report

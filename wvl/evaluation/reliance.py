@@ -30,12 +30,12 @@ class Reliance:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each probe. `finding` is "worse" or "better" where chance is ruled out."""
+        """A row for each probe. `finding` says how macro-F1 moved, where chance is ruled out."""
         rows = {}
         for name, both in self.comparisons.items():
-            p_value = min(1.0, both.p_value * len(self.comparisons))
-            direction = "worse" if len(both.broken) > len(both.fixed) else "better"
+            p_value = min(1.0, both.macro_f1_p_value * len(self.comparisons))
             change = both.differences["macro_f1"]
+            direction = "worse" if (change.value or 0) < 0 else "better"
             rows[name] = {
                 "changed": int(both.posts.changed.sum()),
                 "flip_rate": both.flip_rate.value,
@@ -81,7 +81,7 @@ class Reliance:
             )
         note = (
             f"{self.sentence} {FLIP_NOTE} Differences are paired. {interval_note(before.groups)} "
-            f"p is McNemar's, multiplied by the {len(self.comparisons)} probes."
+            f"p is by a paired permutation test, multiplied by the {len(self.comparisons)} probes."
         )
         columns = ["Posts", "Changed", "Flip rate", "Macro-F1", "Difference", "p"]
         if before.table.empty:

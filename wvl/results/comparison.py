@@ -6,8 +6,6 @@ from html import escape
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from scipy.special import bdtr
 
 from wvl.errors import InputError
 from wvl.predictions import MAX_SLICE_VALUES
@@ -16,6 +14,7 @@ from wvl.results.folder import Results
 from wvl.results.intervals import Estimate, Floats, Z, bootstrap, interval_note, share
 from wvl.results.matching import match
 from wvl.results.metrics import METRIC_NAMES, Task
+from wvl.results.paired_tests import macro_f1_p_value, mcnemar
 from wvl.results.reports import Cell, Report, show, show_p
 from wvl.results.sheets import HEADLINE_METRICS
 from wvl.results.verdicts import Rule, Verdicts
@@ -99,6 +98,12 @@ class Comparison:
     def p_value(self) -> float:
         """McNemar's exact test, two-sided."""
         return float(mcnemar(len(self.fixed), len(self.broken)))
+
+    @cached_property
+    def macro_f1_p_value(self) -> float:
+        """A paired permutation test, two-sided."""
+        first, second = self.verdicts
+        return macro_f1_p_value(first.scored, second.scored, first.groups)
 
     @cached_property
     def differences(self) -> dict[str, Estimate]:
@@ -241,12 +246,6 @@ def compare(
     first = replace(first, table=before.assign(label=labels)[scored])
     second = replace(second, table=after.assign(label=labels)[scored])
     return Comparison(first, second, rules, found.second[scored], tuple(notes))
-
-
-def mcnemar(fixed: ArrayLike, broken: ArrayLike) -> Floats:
-    """The exact two-sided p-value."""
-    fixed, broken = np.asarray(fixed, int), np.asarray(broken, int)
-    return np.asarray(np.minimum(1, 2 * bdtr(np.minimum(fixed, broken), fixed + broken, 0.5)))
 
 
 def _rules(

@@ -89,7 +89,7 @@ class Scored:
     def accuracy_and_f1(self, weights: Floats) -> tuple[float, float]:
         with np.errstate(invalid="ignore"):
             accuracy = float(weights @ self.right / weights.sum())
-        return accuracy, _mean(_by_class(self.matrix(weights))["f1"])
+        return accuracy, float(macro_f1(self.matrix(weights)))
 
     def matrix(self, weights: Floats | None = None) -> Floats:
         """[true, predicted], of the posts whose label is one class."""
@@ -199,6 +199,13 @@ def estimates(scored: Scored, groups: "pd.Series | None" = None) -> dict[str, Es
     return {name: _within_0_and_1(estimate) for name, estimate in found.items()}
 
 
+def macro_f1(matrix: Floats) -> Floats:
+    """Of a confusion matrix [true, predicted], or of each in a stack."""
+    f1 = _by_class(matrix)["f1"]
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(f1, -1) / np.isfinite(f1).sum(-1))
+
+
 def _within_0_and_1(estimate: Estimate) -> Estimate:
     if estimate.low is None or estimate.high is None:
         return estimate
@@ -213,8 +220,8 @@ def _area(cells: NDArray[np.intp], weights: Floats) -> float:
 
 def _by_class(matrix: Floats) -> dict[str, Floats]:
     """Precision and F1 need posts both in the class and out of it."""
-    right, true, predicted = matrix.diagonal(), matrix.sum(1), matrix.sum(0)
-    defined = (true > 0) & (true < true.sum())
+    right, true, predicted = matrix.diagonal(0, -2, -1), matrix.sum(-1), matrix.sum(-2)
+    defined = (true > 0) & (true < true.sum(-1, keepdims=True))
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
             "precision": np.where(defined, right / predicted, np.nan),

@@ -54,16 +54,15 @@ def _text_probes(study: Study) -> None:
             results = results.only(results.table.sample(frac=1, random_state=0).index[:TWEETS])
         both = compare(results, run_probe(results, study.analyzer, probe))
         changed, difference = int(both.posts.changed.sum()), both.differences["macro_f1"]
-        rows.append(
-            [source, probe.description, changed, both.flip_rate, difference, show_p(both.p_value)]
-        )
+        p_value = show_p(both.macro_f1_p_value)
+        rows.append([source, probe.description, changed, both.flip_rate, difference, p_value])
         probed = _saved(both, study.out / "probes" / source)
         links.append({"run": f"probes/{source}/{probed}", "against": "held-out", "source": source})
     Report(
         "Probes of real tweets",
         "Test-split tweets, changed in one way. The flip rate is the share of the changed posts "
         "that get another class, with Wilson's 95% interval. The difference in macro-F1 is paired, "
-        "by bootstrap, and p is McNemar's.",
+        "by bootstrap, and its p is by a permutation test.",
         ["Data", "Change", "Posts changed", "Flip rate", "Difference in macro-F1", "p"],
         rows,
         study.provenance,
