@@ -1,5 +1,6 @@
 import base64
 import csv
+import itertools
 import random
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from wvl import InputError, Post
 from wvl.figures.style import picture_url
 from wvl.media.decoders import Decoders
 from wvl.media.image import image_frames, is_picture, shrink
+from wvl.media.picture import read_picture
 from wvl.media.previews import picture
 from wvl.media.sampling import LOOK_SECONDS, Sampler, Search
 from wvl.media.video import read_audio, read_clip
@@ -250,6 +252,15 @@ def test_a_decoder_that_crashes_or_hangs_costs_one_request(tmp_path, monkeypatch
         patch.setattr("wvl.media.decoders.STALL_SECONDS", 30 if job is crash else 2)
         Decoders(1).run(job, tmp_path / "a.mp4", report=silent)
     assert picture(tmp_path / f"{reason}.png", 64).shape == (36, 64, 3)
+
+
+def test_time_spent_suspended_is_no_stall(tmp_path, monkeypatch):
+    card("masih jalan").save(tmp_path / "a.png")
+    hours = itertools.count(step=3600)
+    monkeypatch.setattr("wvl.media.decoders.monotonic", lambda: next(hours))
+    monkeypatch.setattr("wvl.media.decoders.POLL_SECONDS", 0.01)
+    read = Decoders(1).run(read_picture, tmp_path / "a.png", True, report=silent)
+    assert [line.text for line in read.printed] == ["masih jalan"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is enforced on Linux")

@@ -60,14 +60,16 @@ class _Child:
 
     def ask(self, request: object, report: Report) -> tuple[str, Any]:
         self._send(request)
-        done, moved = 0.0, monotonic()
-        while monotonic() - moved < STALL_SECONDS:
+        done, waited = 0.0, 0.0
+        while waited < STALL_SECONDS:
+            asked = monotonic()
             with suppress(Empty):
                 kind, value = self.messages.get(timeout=POLL_SECONDS)
                 if kind != "progress":
                     return kind, value
                 if value != done:
-                    done, moved = value, monotonic()
+                    done, waited = value, 0.0
+            waited += min(monotonic() - asked, POLL_SECONDS)  # any more, and we were suspended
             report(done)
         return "stalled", "the decoder stopped responding"
 
