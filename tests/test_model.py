@@ -21,9 +21,10 @@ from wvl.model.attention import by_products
 from wvl.model.bmhca import BMHCA, DIRECTIONS, Tokens
 from wvl.model.checkpoint import Checkpoint
 from wvl.model.config import Backbone
-from wvl.model.features import Stream, only_parts, parts_of
+from wvl.model.features import PATCH, Stream, only_parts, parts_of
 from wvl.model.fusion import worse_of
 from wvl.model.hardware import Hardware, PackedLinear
+from wvl.model.lessons import SUBJECT, Lessons
 from wvl.model.ngrams import NgramModel
 from wvl.model.pretrained import pretrained
 from wvl.post import MODALITIES
@@ -206,6 +207,10 @@ def test_a_checkpoint_comes_back_as_it_was_saved(saved):
     assert torch.equal(loaded.fusion([post]).logits, random_fusion()([post]).logits)
 
 
+def test_whoever_may_read_a_checkpoints_config_may_read_its_weights(saved):
+    assert (saved / "model.safetensors").stat().st_mode == (saved / "config.json").stat().st_mode
+
+
 def test_a_checkpoint_with_a_missing_weight_is_refused_by_name(saved):
     weights = load_file(saved / "model.safetensors")
     del weights["fusion.worst_first"]
@@ -297,6 +302,19 @@ def test_the_ngram_model_is_scikit_learns_tfidf_times_its_weights():
     model.weight.normal_()
     torch.testing.assert_close(model(texts), tfidf @ model.weight[buckets])
     assert model([""]).isfinite().all()
+
+
+def test_a_stray_patch_does_not_outscore_a_whole_thing():
+    lessons = Lessons(replace(TINY, image_grid=7, vision_width=6)).requires_grad_(False)
+    ground, thing, stray = torch.block_diag(*[torch.tensor([[1.0, -1.0]])] * 3)
+    lessons.patches.linear.weight[SUBJECT] = thing + 1.2 * stray
+    patches = torch.stack([ground] * 41 + [thing] * 8 + [stray])
+    kinds = torch.full((50,), PATCH)
+    assert lessons.patches(patches, kinds)[:, SUBJECT].argmax() == 49
+    alone = lessons("image", patches, kinds)
+    assert 41 <= alone[:, SUBJECT].argmax() < 49
+    beside_another = lessons("image", torch.cat([patches, torch.randn(50, 6)]), kinds.repeat(2))
+    torch.testing.assert_close(beside_another[:50], alone)
 
 
 def test_a_device_that_is_not_there_is_refused():

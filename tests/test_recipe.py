@@ -96,6 +96,7 @@ def small(tmp_path_factory):
         patch.setattr(merge, "_released_split", lambda: {"none": "train"})
         patch.setattr("wvl.training.pictures.PICTURE_SIDE", 32)
         patch.setattr(recipe, "COMPACT", tiny_compact(root))
+        patch.setattr(recipe, "ADAPTER", replace(recipe.ADAPTER, epochs=1))
         patch.setattr(recipe, "FUSION", replace(recipe.FUSION, epochs=1))
         recipe.train(root / "data", root / "checkpoint", root / "work", "cpu")
         yield root, written

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from wvl.errors import ModelError
+from wvl.files import atomic_write
 from wvl.model.config import (
     CONFIG,
     WEIGHTS,
@@ -30,10 +31,11 @@ class Checkpoint:
     sha256: str = ""  # of the files that it was loaded from
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         weights = {f"text.{name}": w.half() for name, w in self.adapter.items()}
         weights |= {f"fusion.{name}": w for name, w in self.fusion.state_dict().items()}
-        save_file({name: w.cpu().contiguous() for name, w in weights.items()}, folder / WEIGHTS)
+        stored = save({name: w.cpu().contiguous() for name, w in weights.items()})
+        with atomic_write(folder / WEIGHTS) as part:
+            part.write_bytes(stored)  # `save_file` would let only its owner read it
         (folder / CONFIG).write_bytes(TypeAdapter(Config).dump_json(self.config, indent=1) + b"\n")
 
     @classmethod

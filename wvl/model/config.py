@@ -75,7 +75,7 @@ class Config:
     pointer_width: int  # of the vectors by which taught heads match words with patches
     meanings: tuple[str, ...]  # the things that they were taught to find
     meaning_sharpness: float  # times the cosine, in mixing a word's meaning from those
-    pointer_smoothing: float  # the share of a patch's pointer that comes from its 3 × 3 block
+    patch_sharpness: float  # times the cosine, in mixing a patch from its picture's patches
     untaught_score: float  # what a taught head adds to the scores that its lesson leaves out
     learned_range: float  # beside a lesson, learned scores stay within ±this, or they drown it
     needs_pixels: bool  # whether a post with none keeps the text encoder's verdicts as they are
@@ -135,7 +135,7 @@ COMPACT = Config(
     pointer_width=256,
     meanings=(),
     meaning_sharpness=40.0,
-    pointer_smoothing=0.5,
+    patch_sharpness=4.0,
     untaught_score=-4.0,
     learned_range=0.5,
     needs_pixels=False,

@@ -6,7 +6,8 @@ straight from its encoder's vector. Pointers are fitted apart, and then frozen.
 A score of 0 goes to the whole picture or the whole passage, which is where a head rests when its
 lesson finds nothing.
 
-Axes: B posts, H heads, Q queries, K keys, N tokens, M known meanings, R a pointer's length.
+Axes: B posts, H heads, Q queries, K keys, N tokens, M known meanings, R a pointer's length,
+F pictures, P patches, D an encoder's width.
 """
 
 from collections.abc import Collection
@@ -40,25 +41,28 @@ class Lessons(PartLayers):
 
     def forward(self, part: str, vectors: Tensor, kinds: Tensor) -> Tensor:
         """Pointers [N, R] for all of one part's tokens, in order."""
-        pointers: Tensor = self.layer(part)(vectors, kinds)
+        layer = self.layer(part)
         if part in CHANNELS:
-            return self._with_known_meanings(pointers)
+            return self._with_known_meanings(layer(vectors, kinds))
         side = self.config.image_grid if part == "image" else self.config.frame_grid
-        return self._smoothed(pointers, side)
+        pictures = layer.standardise(vectors, kinds).unflatten(0, (-1, 1 + side**2))
+        mixed = torch.cat([pictures[:, :1], self.mixed(pictures[:, 1:])], 1)
+        pointers: Tensor = layer.linear(mixed.flatten(0, 1))
+        return pointers
+
+    def mixed(self, patches: Tensor) -> Tensor:
+        """Each of a picture's standardised patches [F, P, D] as a mix of those that are like it.
+
+        One stray patch then cannot outscore a whole thing.
+        """
+        directions = F.normalize(patches, dim=-1)
+        return (self.config.patch_sharpness * directions @ directions.mT).softmax(-1) @ patches
 
     def _with_known_meanings(self, pointers: Tensor) -> Tensor:
         """A word's meaning, as the layer estimates it, becomes a mix of the known ones near it."""
         cosines = F.normalize(pointers[:, MEANING]) @ F.normalize(self.vocabulary[:, MEANING]).T
         mixed = (self.config.meaning_sharpness * cosines).softmax(-1) @ self.vocabulary
         return mixed + F.pad(pointers[:, : MEANING.start], (0, self.config.pointer_width))
-
-    def _smoothed(self, pointers: Tensor, side: int) -> Tensor:
-        """Each patch is mixed with its neighbours, so that a map peaks inside a thing."""
-        pictures = pointers.view(-1, 1 + side**2, pointers.shape[-1])
-        grid = pictures[:, 1:].mT.unflatten(-1, (side, side))
-        around = F.avg_pool2d(grid, 3, stride=1, padding=1, count_include_pad=False)
-        patches = grid.lerp(around, self.config.pointer_smoothing).flatten(-2).mT
-        return torch.cat([pictures[:, :1], patches], 1).flatten(0, 1)
 
     def scores(
         self, queries: Tensor, query_kinds: Tensor, keys: Tensor, key_kinds: Tensor

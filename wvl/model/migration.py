@@ -27,7 +27,7 @@ _IMPLIED = {
     "pointer_width": 256,
     "meanings": (),
     "meaning_sharpness": 40.0,
-    "pointer_smoothing": 0.5,
+    "patch_sharpness": 4.0,
     "untaught_score": -4.0,
     "learned_range": 0.5,
     "needs_pixels": False,

@@ -19,6 +19,7 @@ from wvl.model.fusion import Fusion
 from wvl.paths import shipped
 from wvl.post import Post
 from wvl.result import AttentionMap
+from wvl.results.intervals import Estimate, share
 from wvl.results.reports import Cell, Report
 from wvl.study.context import Study, mean_of
 from wvl.training.compose import Sample
@@ -36,7 +37,7 @@ def run(study: Study) -> None:
         "The region with the largest effect is one of the two most attended": _regions(study)
     }
     rows: list[list[Cell]] = [
-        [name, len(hits), len(set(pictures)), mean_of(hits, pictures)]
+        [name, len(hits), len(set(pictures)), _share(hits, pictures)]
         for name, (hits, pictures) in checks.items()
         if hits
     ]
@@ -47,8 +48,8 @@ def run(study: Study) -> None:
         "Small photos are 64 pixels wide. Political pictures are MultiOFF's inoffensive memes, "
         "whose own print is not given to the text encoder in that row. The last row likens "
         "someone to an animal, and compares the effects of 3 × 3 regions with the words' "
-        "attention, as the mean of the heads; chance is 0.22. Intervals are 95%, by resampling "
-        "pictures.",
+        "attention, as the mean of the heads; chance is 0.22. Intervals are 95%: Wilson's where "
+        "each picture has one post, and else by resampling pictures.",
         ["Check", "Posts", "Pictures", "Share"],
         rows,
         study.provenance,
@@ -97,6 +98,10 @@ def picture_checks(fusion: Fusion, encoded: EncodedCorpus, split: str) -> dict[s
     }.items():
         checks[name] = [label != NON_TOXIC for label in _labels(fusion, posts)], ids
     return checks
+
+
+def _share(hits: list[bool], pictures: list[str]) -> Estimate:
+    return share(hits) if len(set(pictures)) == len(hits) else mean_of(hits, pictures)
 
 
 def _labels(fusion: Fusion, posts: Sequence[Features]) -> list[str]:

@@ -30,6 +30,10 @@ def _star(word: str, rng: random.Random) -> str:
     return word[:at] + "*" + word[at + 1 :]
 
 
+def _star_vowels(word: str, rng: random.Random) -> str:
+    return re.sub(r"(?<=.)[aeiou](?=.)", "*", word)
+
+
 def _slip(word: str, rng: random.Random) -> str:
     at = rng.randrange(1, len(word) - 1)
     letter, after = word[at], word[at + 1]
@@ -41,7 +45,8 @@ def _shorten(word: str, rng: random.Random) -> str:
     return word[0] + re.sub("[aeiou]", lambda m: m[0] * (rng.random() < 0.3), word[1:])
 
 
-_SPELLINGS: list[Callable[[str, random.Random], str]] = [_star, _star, _slip, _slip, _shorten]
+Spelling = Callable[[str, random.Random], str]
+_SPELLINGS: list[Spelling] = [_star, _star, _star_vowels, _star_vowels, _slip, _slip, _shorten]
 
 
 def add_noise(text: str, rng: random.Random) -> str:

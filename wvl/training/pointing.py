@@ -16,6 +16,7 @@ from wvl.model.lessons import MEANING, OFFSET, SUBJECT, Lessons
 from wvl.training.regression import fit_ridge
 
 SHARPNESS = 80  # the teacher's logit for a patch and a meaning is this times their cosine
+GAIN = 2.25  # restores the contrast that mixing the patches takes away
 RIDGE = 100.0
 SHOWN_SHARE = 0.2  # of all pairs of a meaning and a picture, taken as showing it
 OTHER_WORDS_LESS = 6.5  # log-odds by which a word that names nothing looks less than a noun
@@ -33,16 +34,16 @@ def teach_patches(lessons: Lessons, patches: Tensor, embedded: Tensor, meanings:
     rows = inputs.flatten(0, 1)
     directions = embedded @ _principal_axes(meanings, lessons)
     fit_ridge(layer.linear, MEANING, rows, directions.flatten(0, 1), RIDGE)
-    subject = _subject(embedded, meanings, lessons.config)
+    subject = GAIN * _subject(embedded, meanings, lessons.config)
     fit_ridge(layer.linear, SUBJECT, rows, subject.flatten(), RIDGE)
-    strength = layer.linear(inputs[:MEASURED_PICTURES])[..., SUBJECT].logsumexp(-1)
+    strength = _pointers(lessons, patches)[..., SUBJECT].logsumexp(-1)
     layer.linear.bias[SUBJECT] += SUBJECT_STRENGTH - strength.mean()
 
 
 def teach_meanings(lessons: Lessons, patches: Tensor, meanings: Tensor) -> None:
     """Fill the vocabulary. The patches have been taught."""
-    directions = SHARPNESS * meanings @ _principal_axes(meanings, lessons)
-    keys = lessons.patches(patches[:MEASURED_PICTURES].float(), torch.tensor(PATCH))[..., MEANING]
+    directions = GAIN * SHARPNESS * meanings @ _principal_axes(meanings, lessons)
+    keys = _pointers(lessons, patches)[..., MEANING]
     strength = (keys @ directions.T).logsumexp(1)  # [F, M]
     # The teacher likes some meanings in every picture, so each is measured against its own mean.
     usual = strength.mean(0)
@@ -58,6 +59,13 @@ def teach_words(lessons: Lessons, words: Tensor, meant: Tensor) -> None:
     directions = lessons.vocabulary[meant[is_noun], MEANING]
     fit_ridge(layer.linear, MEANING, inputs[is_noun], directions, RIDGE)
     fit_ridge(layer.linear, OFFSET, inputs, torch.where(is_noun, 0.0, -OTHER_WORDS_LESS), RIDGE)
+
+
+def _pointers(lessons: Lessons, patches: Tensor) -> Tensor:
+    """Of the first pictures' patches, as attention will see them."""
+    inputs = lessons.patches.standardise(patches[:MEASURED_PICTURES].float(), torch.tensor(PATCH))
+    pointers: Tensor = lessons.patches.linear(lessons.mixed(inputs))
+    return pointers
 
 
 def _principal_axes(meanings: Tensor, lessons: Lessons) -> Tensor:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from peft.helpers import disable_input_dtype_casting
 from sklearn.metrics import f1_score, roc_auc_score
 
 from wvl.corpus.merge import filled
@@ -19,23 +20,23 @@ from wvl.training.noise import add_noise, fragment
 # Posts for each epoch: (flagged, harmless). Each epoch, and each next seed, goes on where the last
 # one stopped. Memes are left out, as their labels rest on the picture.
 DRAWS = {
-    "ibrohim2019": (2000, 1400),
-    "codemixed": (1000, 1100),
-    "tiktok": (1100, 1100),
-    "group-tweets": (400, 300),
-    "indodiscourse": (120, 180),
-    "indomeme": (150, 150),
-    "game-chat": (400, 300),
-    "regional": (200, 100),
-    "informal": (0, 600),
-    "smsa": (0, 450),
-    "davidson": (180, 120),
-    "toxic-spans": (220, 0),
-    "wiki-talk": (40, 400),
-    "written": (2700, 2400),
-    "patterns": (260, 900),
+    "ibrohim2019": (2400, 1900),
+    "codemixed": (1500, 1900),
+    "tiktok": (1800, 2000),
+    "group-tweets": (650, 350),
+    "indodiscourse": (160, 280),
+    "indomeme": (260, 300),
+    "game-chat": (700, 450),
+    "regional": (350, 160),
+    "informal": (0, 750),
+    "smsa": (0, 500),
+    "davidson": (320, 220),
+    "toxic-spans": (420, 0),
+    "wiki-talk": (30, 650),
+    "written": (2500, 2300),
+    "patterns": (260, 1000),
 }
-WORDINGS_DRAWS = 2000  # of the words meant for pictures, which are all harmless alone
+WORDINGS_DRAWS = 1500  # of the words meant for pictures, which are all harmless alone
 # These draw the line elsewhere than our classes do.
 OFFSET_SOURCES = [
     "indodiscourse",
@@ -74,7 +75,9 @@ def train_adapter(
         return schedule.batches(_examples(encoder, train, schedule.seed + epoch, rng))
 
     task = AdapterTask(encoder, OFFSET_SOURCES)
-    fit(task, batches, lambda: _validate(encoder, val), schedule, folder, device)
+    # Or peft would cast each layer's input to float32, for autocast to cast it back.
+    with disable_input_dtype_casting(encoder):
+        fit(task, batches, lambda: _validate(encoder, val), schedule, folder, device)
 
 
 def source_auc(labels: "pd.Series[str]", log_probabilities: np.ndarray) -> float:

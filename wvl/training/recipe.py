@@ -33,8 +33,8 @@ from wvl.training.samples import EPOCH_POSTS
 from wvl.training.store import weights_digest
 from wvl.training.teaching import teach
 
-ADAPTER = Schedule(epochs=1, rate=4e-4, seed=1)
-FROM_BACKBONE_EPOCHS = 5  # more, in place of those that a starting adapter has had
+ADAPTER = Schedule(epochs=4, rate=6e-4, seed=1)
+FROM_BACKBONE_EPOCHS = 4  # more, in place of those that a starting adapter has had
 # With seven epochs it learns memes by their pictures: swapping those flips a sixth of the labels.
 FUSION = Schedule(epochs=4, rate=2.2e-3, ema_decay=0.98, weight_decay=0.5)
 
